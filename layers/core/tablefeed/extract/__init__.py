@@ -1,0 +1,1 @@
+"""Fetches a pipeline's sources into a batch of raw files."""

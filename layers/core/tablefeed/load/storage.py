@@ -1,0 +1,68 @@
+"""Where a load finds batches and leaves files: the bucket on AWS, a folder on a laptop."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from tablefeed.batch import Batch, Part
+from tablefeed.errors import PassingError, RunError
+from tablefeed.report import Report
+
+
+class Storage(Protocol):
+    """Methods raise PassingError when another try may work, and RunError when it cannot."""
+
+    def batch_at(self, location: str) -> Batch:
+        """Opens an earlier batch again."""
+
+    def download(self, parts: Sequence[Part], folder: Path) -> list[Path]:
+        """Gives each part's bytes as a local file, in the same order."""
+
+    def keep_rejects(self, report: Report, file: Path) -> str:
+        """Stores a run's rejects, before the commit, and says where."""
+
+    def hold(self, report: Report, name: str, file: Path) -> str:
+        """Stores a file destination out of readers' sight, before the commit, and says where."""
+
+    def publish(self, report: Report, name: str, held: str) -> str:
+        """Puts a held file in its place, after the commit, and says where. It may be called twice."""
+
+
+class Folder:
+    """Storage for a run by hand. Its batches are files that the user has already."""
+
+    def __init__(self, output: Path, state: Path) -> None:
+        self._output = output
+        self._state = state
+
+    def batch_at(self, location: str) -> Batch:
+        raise RunError(f"The later batch {location} must be applied again, and only the stack can open it.")
+
+    def download(self, parts: Sequence[Part], folder: Path) -> list[Path]:
+        return [Path(part.location) for part in parts]
+
+    def keep_rejects(self, report: Report, file: Path) -> str:
+        return self._move(file, self._state / "rejects" / f"{report.run}.jsonl")
+
+    def hold(self, report: Report, name: str, file: Path) -> str:
+        place = self._output / name
+        return self._move(file, place.with_name(f".{place.name}.held"))
+
+    def publish(self, report: Report, name: str, held: str) -> str:
+        with _writing(self._output / name):
+            return str(Path(held).replace(self._output / name))
+
+    def _move(self, file: Path, place: Path) -> str:
+        with _writing(place):
+            place.parent.mkdir(parents=True, exist_ok=True)
+            return str(shutil.move(file, place))
+
+
+@contextmanager
+def _writing(place: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise PassingError(f"{place} cannot be written: {error.strerror}.") from error

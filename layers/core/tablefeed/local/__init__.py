@@ -1,0 +1,1 @@
+"""Servers for trying and testing tablefeed on one machine."""

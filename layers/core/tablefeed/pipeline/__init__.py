@@ -1,0 +1,1 @@
+"""The pipeline file: its model, and the report of its mistakes."""

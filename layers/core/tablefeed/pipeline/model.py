@@ -1,0 +1,227 @@
+"""The pipeline file's model. Attribute docstrings become the JSON Schema's descriptions."""
+
+import codecs
+import re
+from decimal import Decimal
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PlainValidator,
+    PrivateAttr,
+    WithJsonSchema,
+)
+
+from tablefeed.pipeline.pgtype import PgType
+from tablefeed.pipeline.remote import Ftp, Http, Sftp
+from tablefeed.pipeline.schedule import Schedule
+from tablefeed.pipeline.settings import Amount, CountOrShare, Duration, JmesPath, Section, Texts, TimeZone
+
+MAX_NAME_BYTES = 63
+FILE_FORMATS = (".csv", ".jsonl", ".parquet")
+SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
+
+Mode = Literal["replace", "append", "upsert", "sync"]
+
+
+def table_parts(table: str) -> list[str]:
+    """Splits `schema.table` as SQL does: lower case, unless in double quotes."""
+    part = r'"(?:[^"\0]|"")+"|[^."\0]+'
+    if not re.fullmatch(rf"(?:{part})(?:\.(?:{part}))?", table):
+        raise ValueError(f'"{table}" is not a table name; write TABLE or SCHEMA.TABLE')
+    parts = [p[1:-1].replace('""', '"') if p[0] == '"' else p.lower() for p in re.findall(part, table)]
+    return [_short_enough(name) for name in parts]
+
+
+def _short_enough(name: str) -> str:
+    if not 0 < len(name.encode()) <= MAX_NAME_BYTES:
+        raise ValueError(f"a name in Postgres has 1 to {MAX_NAME_BYTES} bytes")
+    return name
+
+
+def _table(table: str) -> str:
+    table_parts(table)
+    return table
+
+
+def _column_name(name: str) -> str:
+    if name in SYSTEM_COLUMNS:
+        raise ValueError(f"Postgres keeps the name {name} for itself; choose another and add  from: {name}")
+    return _short_enough(name)
+
+
+def _identifier(name: str) -> str:
+    if not name.isidentifier() or name.startswith("_"):
+        raise ValueError("start the name with a letter, and use letters, digits and underscores")
+    return name
+
+
+def _file(name: str) -> str:
+    path = PurePosixPath(name)
+    if path.suffix.lower() not in FILE_FORMATS:
+        raise ValueError(f"end the name with {', '.join(FILE_FORMATS)}")
+    if path.is_absolute() or ".." in path.parts or re.search(r"[{}\\]", re.sub(r"\{(date|time)\}", "", name)):
+        raise ValueError("give a path inside the output folder; it may hold {date} and {time}")
+    return name
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f'"{name}" is not an encoding; try utf-8, cp1252 or utf-16') from None
+    return codecs.lookup(name).name
+
+
+def _delimiter(text: str) -> str:
+    delimiter = "\t" if text in ("tab", r"\t") else text
+    if len(delimiter.encode()) != 1 or delimiter in '"\r\n\0' or delimiter.isalnum():
+        raise ValueError('give one character, such as ";", or the word tab')
+    return delimiter
+
+
+def _column(value: object) -> object:
+    return {"type": value} if isinstance(value, str) else value or {}
+
+
+Identifier = Annotated[str, AfterValidator(_identifier)]
+ColumnType = Annotated[PgType, PlainValidator(PgType.parse), WithJsonSchema({"type": "string"})]
+
+
+class Column(Section):
+    type: ColumnType | None = None
+    """A Postgres type. Without it, the table's type or the inferred one."""
+    from_: str | None = Field(None, alias="from")
+    """The header or JSON path that fills this column."""
+    required: bool = False
+    """Reject rows where it is empty."""
+    check: str | None = None
+    """A SQL condition; rows where it is false are rejected."""
+    format: str | None = None
+    """How dates or times are written, such as %d/%m/%Y."""
+
+
+Columns = dict[
+    Annotated[str, AfterValidator(_column_name)],
+    Annotated[Column, BeforeValidator(_column, json_schema_input_type=str | Column | None)],
+]
+
+
+class Read(Section):
+    format: Literal["csv", "json", "jsonl", "parquet", "xlsx"] | None = None
+    """Without it, the content decides."""
+    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
+    """The text's encoding."""
+    delimiter: Annotated[str, AfterValidator(_delimiter)] | None = None
+    """The character between fields, or the word tab."""
+    skip: NonNegativeInt | None = None
+    """Lines above the header."""
+    header: bool | None = None
+    """Whether the first row holds the column names."""
+    units: bool | None = None
+    """Whether a row of units follows the header."""
+    footer: NonNegativeInt | None = None
+    """Rows below the data, such as totals, not counting blank ones."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark."""
+    nulls: Texts = []
+    """Values that mean NULL, besides an empty field."""
+    sheet: str | None = None
+    """The workbook's sheet."""
+    base64: bool = False
+    """Decode the file, or the text under `select`, first."""
+    timezone: TimeZone | None = None
+    """The zone of times that are written without one."""
+    text: bool = False
+    """Keep undeclared columns as text."""
+
+
+class Source(Section):
+    http: Http | None = None
+    sftp: Sftp | None = None
+    ftp: Ftp | None = None
+    select: JmesPath | None = None
+    """JMESPath into a JSON reply: CSV text, or an array of records."""
+    read: Read = Field(default_factory=Read)
+    columns: Columns = {}
+
+    @property
+    def remote(self) -> Http | Sftp | Ftp | None:
+        """None for a source that is fed by files dropped in the inbox."""
+        return self.http or self.sftp or self.ftp
+
+
+class Destination(Section):
+    table: Annotated[str, AfterValidator(_table)] | None = None
+    """TABLE or SCHEMA.TABLE."""
+    file: Annotated[str, AfterValidator(_file)] | None = None
+    """A .csv, .jsonl or .parquet name. {date} and {time} stand for the batch's, in UTC."""
+    mode: Mode | None = None
+    """Required for a table."""
+    key: Texts = []
+    """The columns that identify a row."""
+    scope: Texts = []
+    """Narrows replace and sync to the values that the batch holds in these columns."""
+    min_rows: CountOrShare | None = None
+    """Refuse fewer rows than this count, or share of the table. For replace and sync, 1 by default."""
+    sql: str | None = None
+    """A DuckDB query over the sources and the transform's outputs."""
+    from_: str | None = Field(None, alias="from")
+    """A source, or an output of the transform."""
+    columns: Columns = {}
+
+    @property
+    def name(self) -> str:
+        return self.table or self.file or ""
+
+    @property
+    def deletes(self) -> bool:
+        return self.mode in ("replace", "sync")
+
+    @property
+    def is_snapshot(self) -> bool:
+        """Whether a batch alone decides all that the table holds."""
+        return self.deletes and not self.scope
+
+
+class Pipeline(Section):
+    schedule: Schedule | None = None
+    """rate(…) or cron(…), as EventBridge Scheduler takes them."""
+    timezone: TimeZone | None = None
+    """The schedule's time zone."""
+    expect_every: Duration | None = None
+    """Raise an alarm when nothing has loaded for this long."""
+    overlap: Literal["skip", "allow"] = "skip"
+    """What a run does while the last one is still going."""
+    variables: dict[Identifier, Any] = {}
+    """Defaults for $NAME in SQL and ${var:NAME} in a request."""
+    max_rejects: CountOrShare = Field(default_factory=lambda: Amount(Decimal(0)))
+    """The count or share of bad rows that a batch may have and still load."""
+    sources: dict[Identifier, Annotated[Source, BeforeValidator(lambda value: value or {})]] = Field(
+        min_length=1
+    )
+    transform: str | None = None
+    """FILE.py:FUNCTION, beside the pipeline file."""
+    destinations: list[Destination] = Field(min_length=1)
+
+    _path: Path = PrivateAttr()
+
+    @property
+    def name(self) -> str:
+        return self._path.stem
+
+    @property
+    def folder(self) -> Path:
+        return self._path.parent
+
+    @property
+    def inbox_sources(self) -> list[str]:
+        return [name for name, source in self.sources.items() if source.remote is None]
+
+    def input_of(self, destination: Destination) -> str | None:
+        """The source or output that a destination takes as it is; None when it has SQL."""
+        return None if destination.sql else destination.from_ or next(iter(self.sources))

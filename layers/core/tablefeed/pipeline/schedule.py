@@ -1,0 +1,3 @@
+"""EventBridge Scheduler's expressions."""
+
+Schedule = str

@@ -1,0 +1,1 @@
+"""Turns raw files into typed rows and rejects."""
