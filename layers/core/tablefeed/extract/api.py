@@ -1,0 +1,128 @@
+"""Fetches an `http:` source: each of its requests, and each of their pages."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+
+from tablefeed.batch import Part
+from tablefeed.errors import PassingError, RunError, UsageError
+from tablefeed.extract.auth import signed_sender
+from tablefeed.extract.client import Client, Refused
+from tablefeed.extract.clock import OutOfTime
+from tablefeed.extract.job import Fetched, Job
+from tablefeed.extract.page import Page
+from tablefeed.extract.paging import COUNTED, Position, pages
+from tablefeed.extract.request import Request, build_request
+from tablefeed.extract.retry import Retrier
+from tablefeed.extract.sweep import Sweep
+from tablefeed.pipeline.remote import Http
+
+
+@dataclass(repr=False)
+class _Series:
+    """The pages of one request: the only one, or the one for a value of `each`."""
+
+    label: str
+    request: Request
+    sweep: Sweep | None
+    parts: list[Part] = field(default_factory=list)
+    answers: int = 0
+    failure: Exception | None = None
+
+
+class ApiSource:
+    def __init__(self, job: Job, http: Http) -> None:
+        self._job = job
+        self._http = http
+        paging = http.paging
+        if paging and paging.by in COUNTED and not paging.records and "[?" in (job.source.select or ""):
+            raise UsageError("select filters the records, so give paging.records: the path to all of them.")
+        self._client = Client(job, http)
+        self._retrier = Retrier(http, job.clock, http.rate_limit)
+        self._send = signed_sender(http.auth, job.references, self._client)
+        lists = [dict.fromkeys(map(job.references.text, values)) for values in http.each.values()]
+        self._series = [
+            self._plan(dict(zip(http.each, values, strict=True))) for values in itertools.product(*lists)
+        ]
+
+    def fetch(self) -> Fetched:
+        with closing(self._client):
+            self._job.clock.together(
+                [partial(self._fetch_series, series) for series in self._series], self._http.parallel
+            )
+        if unfinished := [series.failure for series in self._series if series.failure]:
+            if not self._http.incremental or not any(series.answers for series in self._series):
+                raise max(unfinished, key=lambda failure: bool(str(failure)))
+            self._job.notes.append("the run's time ended; the next run goes on from here.")
+        parts = [part for series in self._series for part in series.parts] or [self._no_records()]
+        sweeps = {series.sweep.key: series.sweep.state for series in self._series if series.sweep}
+        if not sweeps:
+            return Fetched(parts)
+        return Fetched(parts, {"sweeps": self._job.stored("sweeps") | sweeps}, partial=True)
+
+    def _plan(self, values: dict[str, str]) -> _Series:
+        references = self._job.references.with_each(values)
+        request = build_request(self._http, references)
+        if unused := [name for name in values if f"${{each:{name}}}" not in references.used]:
+            raise UsageError(f"each.{unused[0]} is not used. Put ${{each:{unused[0]}}} in the request.")
+        label = " ".join(f"{name}={self._job.masker.shown(value, 40)}" for name, value in values.items())
+        if not self._http.incremental:
+            return _Series(label, request, None)
+        sweep = Sweep(self._job, self._http, self._http.incremental, references)
+        return _Series(label, sweep.narrowed(request), sweep)
+
+    def _fetch_series(self, series: _Series) -> None:
+        try:
+            for position, page in self._pages(series):
+                self._land(series, position, page)
+        except OutOfTime as stopped:
+            series.failure = stopped
+            if series.sweep:
+                series.sweep.pause()
+        except (RunError, PassingError) as error:
+            place = self._place(series)
+            raise type(error)(f"{place}: {error}" if place else str(error)) from None
+        else:
+            if series.sweep:
+                series.sweep.finish()
+
+    def _pages(self, series: _Series) -> Iterator[tuple[Position, Page]]:
+        def get(request: Request) -> Page:
+            return Page(self._retrier.run(lambda: self._send(request, series.request.url)), self._job)
+
+        if not self._http.paging:
+            yield None, get(series.request)
+            return
+        walk = partial(pages, self._http.paging, series.request, get, self._job.notes)
+        if series.sweep and series.sweep.position is not None:
+            try:
+                yield from walk(series.sweep.position)
+                return
+            except Refused:
+                if series.answers:
+                    raise
+            self._job.notes.append("the API no longer takes the last run's page, so it began at the first.")
+            series.sweep.restart()
+        yield from walk()
+
+    def _land(self, series: _Series, position: Position, page: Page) -> None:
+        path = page.reply.path
+        is_new = series.sweep.see(position, page) if series.sweep else True
+        is_one_of_many = self._http.paging or self._http.incremental
+        is_blank = page.is_empty if is_one_of_many else not path.stat().st_size and self._http.each
+        if is_new and not is_blank:
+            series.parts.append(self._job.part(f"{self._job.name} {self._place(series)}", path))
+        else:
+            path.unlink()
+        series.answers += 1
+
+    def _place(self, series: _Series) -> str:
+        return f"{series.label} page {series.answers + 1}".strip() if self._http.paging else series.label
+
+    def _no_records(self) -> Part:
+        """Stands for replies that were all empty, so that load sees an answer with no rows."""
+        path = self._job.new_path()
+        path.write_bytes(b"[]")
+        return self._job.part(self._job.name, path)

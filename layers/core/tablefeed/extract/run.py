@@ -1,0 +1,103 @@
+"""Extracts a pipeline into a batch."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cache, partial
+from pathlib import Path
+
+from tablefeed.batch import Batch
+from tablefeed.errors import PassingError, RunError, TablefeedError
+from tablefeed.extract.clock import Clock, OutOfTime
+from tablefeed.extract.job import Fetched, Job
+from tablefeed.extract.masking import Masker
+from tablefeed.extract.references import References
+from tablefeed.pipeline.model import Pipeline
+from tablefeed.pipeline.variables import with_overrides
+
+
+def extract(
+    pipeline: Pipeline,
+    batch: Batch,
+    folder: Path,
+    secrets: Callable[[str, str], str],
+    deadline: float | None = None,
+    skip: Collection[str] = (),
+) -> Batch:
+    """Fetches every remote source that is not in `skip` into `folder`.
+
+    `secrets(kind, name)` looks up a "secret" or an "ssm" parameter. `deadline` is on `time.monotonic()`.
+    """
+    variables = with_overrides(pipeline.variables, batch.variables)
+    variables["batch_time"] = batch.time or datetime.now(UTC).replace(microsecond=0)
+    references = References(cache(secrets), variables, Masker())
+    clock = Clock(deadline)
+    jobs = [
+        Job(pipeline, name, batch.cursors.get(name), folder, references, clock)
+        for name, source in pipeline.sources.items()
+        if source.remote and name not in skip
+    ]
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        fetches = [partial(_fetch, job, _prepare(job)) for job in jobs]
+        with clock.running():
+            fetched = dict(zip([job.name for job in jobs], clock.together(fetches, len(jobs)), strict=True))
+    except TablefeedError as error:
+        failure = type(error)(references.masker.mask(str(error)))
+    else:
+        notes = [references.masker.mask(f"{job.name}: {note}") for job in jobs for note in job.notes]
+        return replace(
+            batch,
+            parts=[*batch.parts, *(part for each in fetched.values() for part in each.parts)],
+            cursors=batch.cursors | {name: each.cursor for name, each in fetched.items() if each.cursor},
+            partial=[*batch.partial, *(name for name, each in fetched.items() if each.partial)],
+            notes=[*batch.notes, *dict.fromkeys(notes)],
+        )
+    raise failure  # out here it has no __context__, which would hold the unmasked text
+
+
+def _prepare(job: Job) -> Callable[[], Fetched]:
+    """Resolves the source's references. Each protocol's library is imported only when it is needed."""
+    source = job.source
+    with _placed(job):
+        if source.http:
+            from tablefeed.extract.api import ApiSource
+
+            return ApiSource(job, source.http).fetch
+
+        from tablefeed.extract.files import FileSource
+
+        if source.sftp:
+            from tablefeed.extract.sftp import SftpServer
+
+            return FileSource(job, source.sftp, SftpServer(job, source.sftp)).fetch
+
+        from tablefeed.extract.ftp import FtpServer
+
+        assert source.ftp
+        return FileSource(job, source.ftp, FtpServer(job, source.ftp)).fetch
+
+
+def _fetch(job: Job, fetch: Callable[[], Fetched]) -> Fetched:
+    with _placed(job):
+        return fetch()
+
+
+@contextmanager
+def _placed(job: Job) -> Iterator[None]:
+    """Names the source in every failure, and makes each one a kind that `extract` masks."""
+    place = f"Source {job.name}"
+    try:
+        yield
+    except TablefeedError as error:
+        raise type(error)(f"{place}: {error}") from None
+    except OutOfTime as stopped:
+        if str(stopped):
+            raise PassingError(f"{place}: {stopped}. The run had no time left to try again.") from None
+        raise RunError(
+            f"{place}: the run's time ended before it was fetched. "
+            "Give the run more time, or fetch less in each run, such as with incremental."
+        ) from None
+    except Exception as error:
+        raise RunError(f"{place}: {type(error).__name__}: {job.masker.shown(str(error))}") from None
