@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 from tablefeed.batch import Part
 from tablefeed.errors import PassingError, RunError, UsageError
@@ -39,6 +40,7 @@ class ApiSource:
         paging = http.paging
         if paging and paging.by in COUNTED and not paging.records and "[?" in (job.source.select or ""):
             raise UsageError("select filters the records, so give paging.records: the path to all of them.")
+        self._empty_page: Path | None = None
         self._client = Client(job, http)
         self._retrier = Retrier(http, job.clock, http.rate_limit)
         self._send = signed_sender(http.auth, job.references, self._client)
@@ -56,7 +58,11 @@ class ApiSource:
             if not self._http.incremental or not any(series.answers for series in self._series):
                 raise max(unfinished, key=lambda failure: bool(str(failure)))
             self._job.notes.append("the run's time ended; the next run goes on from here.")
-        parts = [part for series in self._series for part in series.parts] or [self._no_records()]
+        parts = [part for series in self._series for part in series.parts]
+        if not parts:
+            parts = [self._no_records()]
+        elif self._empty_page:
+            self._empty_page.unlink()
         sweeps = {series.sweep.key: series.sweep.state for series in self._series if series.sweep}
         if not sweeps:
             return Fetched(parts)
@@ -111,9 +117,12 @@ class ApiSource:
         path = page.reply.path
         is_new = series.sweep.see(position, page) if series.sweep else True
         is_one_of_many = self._http.paging or self._http.incremental
-        is_blank = page.is_empty if is_one_of_many else not path.stat().st_size and self._http.each
+        # A lone line of text is landed all the same: load can tell a header from an error.
+        is_blank = page.is_empty and not page.header if is_one_of_many else page.reply.status == 204
         if is_new and not is_blank:
             series.parts.append(self._job.part(f"{self._job.name} {self._place(series)}", path))
+        elif is_new and is_one_of_many and self._empty_page is None and not page.is_null:
+            self._empty_page = path
         else:
             path.unlink()
         series.answers += 1
@@ -123,6 +132,7 @@ class ApiSource:
 
     def _no_records(self) -> Part:
         """Stands for replies that were all empty, so that load sees an answer with no rows."""
-        path = self._job.new_path()
-        path.write_bytes(b"[]")
+        path = self._empty_page or self._job.new_path()
+        if not self._empty_page:
+            path.write_bytes(b"[]")
         return self._job.part(self._job.name, path)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from email.utils import mktime_tz, parsedate_tz
-from functools import partial
+from functools import cache, partial
 from http.client import responses
 from pathlib import Path
 from urllib.parse import urljoin
@@ -50,6 +50,12 @@ for _module in ("connection", "connectionpool", "poolmanager", "response"):
     logging.getLogger(f"urllib3.{_module}").addFilter(_not_ours)
 
 
+@cache
+def _system_tls() -> ssl.SSLContext:
+    """Left to itself, urllib3 reads all the system's certificates again for each connection."""
+    return ssl.create_default_context()
+
+
 class Refused(RunError):
     """The server's final answer was not the data."""
 
@@ -60,6 +66,7 @@ class Refused(RunError):
 
 @dataclass(frozen=True, repr=False)
 class Reply:
+    status: int
     url: str  # after redirects
     links: str  # the Link header
     path: Path
@@ -69,7 +76,7 @@ class Client:
     def __init__(self, job: Job, http: Http) -> None:
         self._job = job
         self._http = http
-        tls = job.tls_context(http.ca_file) if http.ca_file else None
+        tls = job.tls_context(http.ca_file) if http.ca_file else _system_tls()
         self._pool = urllib3.PoolManager(maxsize=http.parallel, ssl_context=tls, retries=False)
 
     def close(self) -> None:
@@ -83,7 +90,8 @@ class Client:
                 location = response.get_redirect_location()
                 if not location:
                     self._check_status(response, request)
-                    return Reply(request.url, response.headers.get("link", ""), self._save(response))
+                    links = response.headers.get("link", "")
+                    return Reply(response.status, request.url, links, self._save(response))
             request = replace(request, url=urljoin(request.url, location))
             # A 301 that dropped the body would ask for different data, so only 302 and 303 do.
             if response.status in (302, 303):

@@ -7,7 +7,9 @@ import threading
 from urllib.parse import parse_qsl, quote, quote_plus, urlsplit
 
 MASK = "***"
-CREDENTIAL_NAME = re.compile(r"key|token|secret|pass|pwd|auth|sig|cred|cookie|session", re.IGNORECASE)
+CREDENTIAL_NAME = re.compile(
+    r"key(?!word)|token|secret|pass|pwd|auth(?!or(?!i))|\bsig|cred(?!it)|cookie|session", re.IGNORECASE
+)
 
 _SHORT = 6  # anything shorter turns up inside other words by chance
 _LONG_SEGMENT = 12
@@ -55,7 +57,7 @@ class Masker:
         return self._pattern().search(text) is not None
 
     def shown(self, text: str, limit: int = 200) -> str:
-        """Text from a server as one short, harmless line. Masking comes first, as a cut may split a secret."""
+        """A server's text as one short, harmless line. Masking comes first, as a cut may split a secret."""
         line = " ".join("".join(c if c.isprintable() else " " for c in self.mask(text)).split())
         return line if len(line) <= limit else f"{line[:limit]}…"
 

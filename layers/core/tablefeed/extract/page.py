@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -23,29 +24,40 @@ class Page:
 
     def find(self, expression: str) -> Any:
         if isinstance(self._document, bytes):
-            raise self._not_records(f"is not JSON, so it has no {expression}")
+            raise self.unexpected(f"is not JSON, so it has no {expression}")
         return jmespath.search(expression, self._document)
 
     @cached_property
     def content(self) -> Any:
-        """What the page holds: records, one object, text, or None."""
+        """What the page holds: records, one object, the bytes of a text, or None."""
         source = self._job.source
         paging = source.http and source.http.paging
         expression = (paging and paging.records) or source.select
         content = self.find(expression) if expression else self._document
         complaint = isinstance(self._document, dict) and self.find("error || errors")
         if complaint and not content:  # else it would pass for the last page
-            raise self._not_records("holds an error and no records")
-        return content
+            raise self.unexpected("holds an error and no records")
+        if isinstance(content, str | bytes) and source.read.base64:
+            return self._parsed(base64.b64decode(content))
+        return self._parsed(content.encode(), "utf-8") if isinstance(content, str) else content
 
     @cached_property
     def is_empty(self) -> bool:
-        if not isinstance(self.content, str | bytes):
-            return not self.content
-        read = self._job.source.read
-        text = base64.b64decode(self.content) if read.base64 else self.content
-        heading = (read.skip or 0) + (read.header is not False)
-        return len(text.rstrip().splitlines()) <= heading and self._is_table(text)
+        if isinstance(self.content, bytes):
+            return len(self.content.rstrip().splitlines()) <= self._lines_above_rows
+        return not self.content
+
+    @cached_property
+    def header(self) -> bytes | None:
+        """Of a page of text."""
+        if not isinstance(self.content, bytes) or not self._lines_above_rows:
+            return None
+        return self.content.rstrip().splitlines()[: self._lines_above_rows][-1].strip()
+
+    @property
+    def is_null(self) -> bool:
+        """Whether the whole reply is null or nothing."""
+        return self._document is None
 
     @property
     def records(self) -> list[Any]:
@@ -55,7 +67,7 @@ class Page:
             return []
         if isinstance(self.content, dict):
             return [self.content]
-        raise self._not_records("has no JSON records, which incremental and paging by offset need")
+        raise self.unexpected("has no JSON records, which incremental and paging by offset need")
 
     def require_array(self) -> None:
         """A wrapper around the records would count as one record, on every page for ever."""
@@ -63,12 +75,10 @@ class Page:
             keys = self._job.masker.shown(", ".join(self.content))
             raise RunError(f"the page is an object with the keys {keys}. Point select at its records.")
 
-    def _is_table(self, text: str | bytes) -> bool:
-        """A lone line is a header only if it has fields; an error text must reach load, which refuses it."""
-        line = text if isinstance(text, str) else text.decode("latin-1")
-        delimiters = self._job.source.read.delimiter or ",;\t|"
-        is_one_column = len(line.split()) <= 1
-        return is_one_column or any(delimiter in line for delimiter in delimiters)
+    @property
+    def _lines_above_rows(self) -> int:
+        read = self._job.source.read
+        return (read.skip or 0) + (read.header is not False)
 
     @cached_property
     def _bytes(self) -> bytes:
@@ -84,16 +94,20 @@ class Page:
 
     @cached_property
     def _document(self) -> Any:
-        """The reply's JSON, or its bytes when it is something else."""
-        text = self._bytes.decode(self._job.source.read.encoding, "replace").lstrip("\ufeff").strip()
-        try:
-            return _DECODER.decode(text or "null")
-        except ValueError:
-            try:
-                return [_DECODER.decode(line) for line in text.split("\n") if line.strip()]
-            except ValueError:
-                return self._bytes
+        return self._parsed(self._bytes)
 
-    def _not_records(self, problem: str) -> RunError:
+    def _parsed(self, content: bytes, encoding: str | None = None) -> Any:
+        """JSON or JSON Lines as values, and anything else as it is."""
+        text = content.decode(encoding or self._job.source.read.encoding, "replace").lstrip("\ufeff").strip()
+        if text in ("", "null"):
+            return None
+        if text.startswith(("[", "{")):
+            with suppress(ValueError):
+                return _DECODER.decode(text)
+            with suppress(ValueError):
+                return [_DECODER.decode(line) for line in text.split("\n") if line.strip()]
+        return content
+
+    def unexpected(self, problem: str) -> RunError:
         excerpt = self._job.masker.shown(self._bytes[:100_000].decode(errors="replace"))
         return RunError(f'the reply {problem}: "{excerpt}". Check the request and select.')

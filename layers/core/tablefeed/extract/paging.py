@@ -33,10 +33,13 @@ def pages(
     if position is None and paging.by in COUNTED:
         position = int(paging.by == "page_number") if paging.first is None else paging.first
     visited = set() if position or paging.by == "cursor" else {digest(request.url)}
-    previous, empty_run = None, 0
+    previous, header, empty_run = None, None, 0
     for count in range(paging.max_pages):
         visited.add(digest(position))
         page = get(_request_at(paging, request, position))
+        header = header or page.header
+        if page.is_empty and page.header not in (None, header):  # an error text, and not a bare header
+            raise page.unexpected("is not like the earlier pages")
         if paging.by in COUNTED:
             page.require_array()
             if not page.is_empty and page.content == previous:

@@ -16,6 +16,8 @@ from tablefeed.extract.references import References
 from tablefeed.pipeline.model import Pipeline
 from tablefeed.pipeline.variables import with_overrides
 
+MAX_NOTES = 20
+
 
 def extract(
     pipeline: Pipeline,
@@ -46,15 +48,21 @@ def extract(
     except TablefeedError as error:
         failure = type(error)(references.masker.mask(str(error)))
     else:
-        notes = [references.masker.mask(f"{job.name}: {note}") for job in jobs for note in job.notes]
+        notes = [references.masker.mask(f"{job.name}: {note}") for job in jobs for note in _brief(job.notes)]
         return replace(
             batch,
             parts=[*batch.parts, *(part for each in fetched.values() for part in each.parts)],
             cursors=batch.cursors | {name: each.cursor for name, each in fetched.items() if each.cursor},
             partial=[*batch.partial, *(name for name, each in fetched.items() if each.partial)],
-            notes=[*batch.notes, *dict.fromkeys(notes)],
+            notes=[*batch.notes, *notes],
         )
     raise failure  # out here it has no __context__, which would hold the unmasked text
+
+
+def _brief(notes: list[str]) -> list[str]:
+    distinct = list(dict.fromkeys(notes))
+    left_out = len(distinct) - MAX_NOTES
+    return distinct if left_out <= 0 else [*distinct[:MAX_NOTES], f"and {left_out:,} more notes."]
 
 
 def _prepare(job: Job) -> Callable[[], Fetched]:

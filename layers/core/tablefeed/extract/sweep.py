@@ -27,13 +27,14 @@ class Sweep:
         self._job = job
         self._settings = settings
         self._field = jmespath.compile(settings.field)
-        # Other variables or list values ask for other records, so each set has a cursor of its own.
-        self.key = digest((settings.field, sorted(references.used.items())))
-        self.state: dict[str, Any] = job.stored("sweeps").get(self.key, {})
         self._start = None if settings.start is None else references.public(settings.start)
+        # Other variables or list values ask for other records, so each set has a cursor of its own.
+        self.key = digest((settings.field, settings.start, sorted(references.used.items())))
+        self.state: dict[str, Any] = job.stored("sweeps").get(self.key, {})
         self._since = self._read(self.state.get("since"))
         self._asked = self._value_to_ask()
         self._plan = digest((http.url, http.query, http.body, http.form, http.paging, self._asked))
+        self._warns_of_repeats = any(place.mode == "append" for place in job.pipeline.destinations)
         self.restart()
         if (paused := self.state.get("paused")) and paused["plan"] == self._plan:
             self._take_up(paused)
@@ -101,6 +102,11 @@ class Sweep:
             raise RunError(f"no record has the field {self._settings.field}. Check incremental and select.")
         for value in values:
             mark = self._read(value)
+            if mark and self._warns_of_repeats and not mark.is_after(self._since):
+                self._warns_of_repeats = False
+                self._job.notes.append(
+                    "some records came before too, and append adds them again. Use upsert."
+                )
             # A record changed during the pass may hide an earlier change on a page that is already fetched.
             if mark and mark.is_after(self._greatest) and not mark.is_later_than(self._began):
                 self._greatest = mark

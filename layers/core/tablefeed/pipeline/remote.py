@@ -124,7 +124,7 @@ class OAuth2(Section):
     """The client's secret."""
     scope: Text | None = None
     """The scopes to ask for, with spaces between them."""
-    params: dict[str, Text] = {}
+    params: dict[str, Text] = Field(default={})
     """Further fields of the token request, such as audience."""
     in_: Literal["header", "body"] = Field("header", alias="in")
     """Where the token request carries the id and the secret."""
@@ -216,9 +216,9 @@ class Http(Remote):
     """The address."""
     method: Literal["GET", "POST", "PUT"] | None = None
     """GET by default, or POST when there is a body or a form."""
-    headers: dict[HeaderName, Text] = {}
+    headers: dict[HeaderName, Text] = Field(default={})
     """Sent only to the URL's own origin."""
-    query: dict[str, Values] = {}
+    query: dict[str, Values] = Field(default={})
     """Query parameters. A list repeats the parameter."""
     body: Any = None
     """Keys and values or a list, sent as JSON; or text, sent as it is."""
@@ -230,7 +230,7 @@ class Http(Remote):
     """How to get every page."""
     incremental: Incremental | None = None
     """Ask only for the records that changed since the last batch."""
-    each: dict[str, Values] = {}
+    each: dict[str, Values] = Field(default={})
     """Lists by name. The request is made for each value, which ${each:NAME} stands for."""
     parallel: Annotated[int, Field(ge=1, le=64)] = 10
     """How many values of `each` are fetched at once."""
