@@ -45,6 +45,13 @@ def test_nothing_new_is_a_success_and_keeps_the_cursor(feed, serve):
     assert [seen.query["since"] for seen in api.seen] == ["2026-01-01", "2026-01-31T23:00:00Z"]
 
 
+def test_a_quiet_reply_may_leave_out_the_records_key(feed, serve):
+    answers = iter([{}, {"data": [{"at": 1}]}, {}])
+    feed.write("data", http={"url": serve(lambda seen: next(answers)).url, "incremental": INCREMENTAL})
+    assert feed.run().contents == [b"{}"]
+    assert feed.run().run().contents == [b"[]"]
+
+
 def test_a_new_start_fetches_from_there_again(feed, serve):
     api = serve(lambda seen: [{"at": 9}])
     for start in (5, 5, 1):

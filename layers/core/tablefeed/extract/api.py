@@ -119,9 +119,11 @@ class ApiSource:
         is_one_of_many = self._http.paging or self._http.incremental
         # A lone line of text is landed all the same: load can tell a header from an error.
         is_blank = page.is_empty and not page.header if is_one_of_many else page.reply.status == 204
+        # Load refuses a reply without select's key, as a misspelling. A cursor proves the spelling.
+        is_quiet = is_one_of_many and (page.is_null or (series.sweep and "since" in series.sweep.state))
         if is_new and not is_blank:
             series.parts.append(self._job.part(f"{self._job.name} {self._place(series)}", path))
-        elif is_new and is_one_of_many and self._empty_page is None and not page.is_null:
+        elif is_new and is_one_of_many and self._empty_page is None and not is_quiet:
             self._empty_page = path
         else:
             path.unlink()

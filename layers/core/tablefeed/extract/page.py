@@ -38,7 +38,8 @@ class Page:
         if complaint and not content:  # else it would pass for the last page
             raise self.unexpected("holds an error and no records")
         if isinstance(content, str | bytes) and source.read.base64:
-            return self._parsed(base64.b64decode(content))
+            packed = content.encode() if isinstance(content, str) else content
+            return self._parsed(base64.b64decode(packed.rpartition(b",")[2] + b"==", b"-_"))
         return self._parsed(content.encode(), "utf-8") if isinstance(content, str) else content
 
     @cached_property
@@ -94,7 +95,7 @@ class Page:
 
     @cached_property
     def _document(self) -> Any:
-        return self._parsed(self._bytes)
+        return self._parsed(self._bytes, "utf-8" if self._job.source.read.base64 else None)
 
     def _parsed(self, content: bytes, encoding: str | None = None) -> Any:
         """JSON or JSON Lines as values, and anything else as it is."""
