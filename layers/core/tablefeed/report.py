@@ -10,6 +10,7 @@ Status = Literal[
     "loaded",
     "superseded",  # a later snapshot had loaded already
     "skipped",
+    "would load",  # a dry run
     "failed",  # final: only a reload tries it again
     "retrying",  # rolled back for a reason that may pass
     "unknown",  # the connection broke at the commit and could not be made again
@@ -74,7 +75,7 @@ class Report:
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> "Report":
-        parsed = {
+        parsed: dict[str, Any] = {
             "batch_time": record["batch_time"] and datetime.fromisoformat(record["batch_time"]),
             "started_at": datetime.fromisoformat(record["started_at"]),
             "destinations": [Counts(**counts) for counts in record["destinations"]],

@@ -44,20 +44,20 @@ class Folder:
         return [Path(part.location) for part in parts]
 
     def keep_rejects(self, report: Report, file: Path) -> str:
-        return self._move(file, self._state / "rejects" / f"{report.run}.jsonl")
+        return self._copy(file, self._state / "rejects" / f"{report.run}.jsonl")
 
     def hold(self, report: Report, name: str, file: Path) -> str:
         place = self._output / name
-        return self._move(file, place.with_name(f".{place.name}.held"))
+        return self._copy(file, place.with_name(f".{place.name}.{report.run[:8]}"))
 
     def publish(self, report: Report, name: str, held: str) -> str:
         with _writing(self._output / name):
             return str(Path(held).replace(self._output / name))
 
-    def _move(self, file: Path, place: Path) -> str:
+    def _copy(self, file: Path, place: Path) -> str:
         with _writing(place):
             place.parent.mkdir(parents=True, exist_ok=True)
-            return str(shutil.move(file, place))
+            return str(shutil.copyfile(file, place))
 
 
 @contextmanager

@@ -221,7 +221,3 @@ class Pipeline(Section):
     @property
     def inbox_sources(self) -> list[str]:
         return [name for name, source in self.sources.items() if source.remote is None]
-
-    def input_of(self, destination: Destination) -> str | None:
-        """The source or output that a destination takes as it is; None when it has SQL."""
-        return None if destination.sql else destination.from_ or next(iter(self.sources))

@@ -1,0 +1,5 @@
+import sys
+
+from tablefeed.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,107 @@
+"""A run on this machine: fetch a batch, then load it."""
+
+import argparse
+import sys
+import tempfile
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+
+from tablefeed.batch import Batch, Part
+from tablefeed.cli.options import STATE_FOLDER, open_database
+from tablefeed.cli.output import progress_bar, show_report
+from tablefeed.errors import PassingError, RunError, UsageError
+from tablefeed.load.database import Database
+from tablefeed.load.migrate import migrate
+from tablefeed.load.run import load_batch
+from tablefeed.load.run_log import RunLog
+from tablefeed.load.storage import Folder
+from tablefeed.pipeline.model import Pipeline
+from tablefeed.pipeline.variables import with_overrides
+from tablefeed.read.engine import open_engine
+from tablefeed.transform.wiring import Wiring
+
+
+def new_batch(
+    pipeline: Pipeline, inputs: Sequence[tuple[str, str]], variables: Sequence[tuple[str, str]]
+) -> Batch:
+    """Has the files that the user gave, and leaves the other sources to `fetched`."""
+    with_overrides(pipeline.variables, dict(variables))
+    for source, file in inputs:
+        if source not in pipeline.sources:
+            raise UsageError(
+                f"The pipeline has no source {source}. Its sources are {', '.join(pipeline.sources)}."
+            )
+        if not Path(file).exists() or Path(file).is_dir():
+            raise UsageError(f"There is no file {file}.")
+    if waiting := [name for name in pipeline.inbox_sources if name not in dict(inputs)]:
+        raise UsageError(
+            f"The source {waiting[0]} is fed by dropped files. Give one with  --input {waiting[0]}=FILE."
+        )
+    parts = [Part(source, Path(file).name, file) for source, file in inputs]
+    return Batch(pipeline.name, str(uuid.uuid4()), None, parts, variables=dict(variables))
+
+
+def needs_fetching(pipeline: Pipeline, batch: Batch) -> bool:
+    return bool(pipeline.sources.keys() - {part.source for part in batch.parts})
+
+
+@contextmanager
+def fetched(pipeline: Pipeline, batch: Batch) -> Iterator[Batch]:
+    """A failure to fetch comes back as a failed batch, for load to log."""
+    if not needs_fetching(pipeline, batch):
+        yield batch
+        return
+    from tablefeed.extract.run import extract
+
+    if pipeline.transform or any(destination.sql for destination in pipeline.destinations):
+        with open_engine() as engine:
+            Wiring(pipeline, engine)
+    with tempfile.TemporaryDirectory(prefix="tablefeed-") as folder:
+        try:
+            batch = extract(
+                pipeline, batch, Path(folder), _secret, skip={part.source for part in batch.parts}
+            )
+        except (RunError, PassingError) as error:
+            batch = replace(batch, outcome="failed", reason=str(error))
+        yield batch
+
+
+def _secret(kind: str, name: str) -> str:
+    from tablefeed.aws.secrets import read_secret
+
+    return read_secret(kind, name)
+
+
+def run_and_show(pipeline: Pipeline, batch: Batch, arguments: argparse.Namespace) -> int:
+    with ExitStack() as stack:
+        stack.enter_context(redirect_stdout(sys.stderr))  # a transform's print() must not spoil --json
+        database = stack.enter_context(open_database(arguments))
+        if needs_fetching(pipeline, batch):
+            batch = stack.enter_context(_with_lease(pipeline, batch, database))
+        if batch.outcome == "landed":
+            batch = stack.enter_context(fetched(pipeline, batch))
+        report = load_batch(
+            pipeline,
+            batch,
+            database,
+            Folder(Path(arguments.output), STATE_FOLDER),
+            dry_run=arguments.dry_run,
+            progress=stack.enter_context(progress_bar(pipeline.name)),
+            redelivered=False,
+        )
+    return show_report(report, arguments.json)
+
+
+@contextmanager
+def _with_lease(pipeline: Pipeline, batch: Batch, database: Database) -> Iterator[Batch]:
+    """Cursors are kept beside the data that they describe, and move only when a batch commits."""
+    with database.connect() as session:
+        migrate(session)
+        log = RunLog(session, pipeline.name)
+        if log.try_lease() or pipeline.overlap == "allow":
+            yield replace(batch, cursors=log.cursors())
+        else:
+            yield replace(batch, outcome="skipped", reason="The last run is still going.")

@@ -1,0 +1,148 @@
+"""tablefeed init"""
+
+import argparse
+import json
+import re
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from tablefeed.batch import Batch
+from tablefeed.cli import options
+from tablefeed.cli.by_hand import fetched, new_batch
+from tablefeed.cli.output import say, show, show_json
+from tablefeed.cli.preview import previewed, sample_pipeline
+from tablefeed.errors import UsageError
+from tablefeed.read.names import column_names
+from tablefeed.read.typed import TypedColumn
+
+EXAMPLE = "tablefeed init orders https://api.example.com/orders"
+
+_LARGEST_PEEK_BYTES = 64 * 2**20
+_EXPLAINED = {
+    "delimiter": "between fields",
+    "skip": "lines above the header",
+    "header": "whether the first row holds the names",
+    "units": "a row of units follows the header",
+    "decimal": "the decimal mark",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="of the pipeline, its source and its table")
+    parser.add_argument("sample", metavar="FILE_OR_URL")
+    parser.add_argument(
+        "--pipelines", type=Path, default=Path("pipelines"), metavar="FOLDER", help="where to write it"
+    )
+    options.add_reading(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    if not re.fullmatch(r"[A-Za-z][\w-]{0,50}", arguments.name, re.ASCII):
+        raise UsageError(
+            "Start NAME with a letter, and use up to 51 letters, digits, hyphens and underscores."
+        )
+    path = arguments.pipelines / f"{arguments.name}.yaml"
+    if path.exists():
+        raise UsageError(f"{path} exists already. Choose another name, or remove it.")
+    name = arguments.name.replace("-", "_").lower()
+    url = arguments.sample if re.match(r"https?://", arguments.sample) else None
+    source: dict[str, Any] = options.source_settings(arguments) | ({"http": {"url": url}} if url else {})
+    pipeline = sample_pipeline(source)
+    with fetched(pipeline, new_batch(pipeline, [] if url else [("file", arguments.sample)], [])) as batch:
+        if "select" not in source and (select := _likely_select(batch)):
+            source["select"] = select
+        with previewed(sample_pipeline(source), batch) as (flow, outputs, _):
+            columns, findings = outputs["preview"].columns, flow.sources["file"].cells.findings
+    marks = {column.findings["decimal"] for column in columns if "decimal" in column.findings}
+    read = findings | ({"decimal": marks.pop()} if len(marks) == 1 else {}) | source["read"]
+    notes = flow.notes + [f"{count:,} rejected: {reason}" for reason, count in flow.rejects.reasons.items()]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(_pipeline_text(name, url, source.get("select"), read, columns, notes), encoding="utf-8")
+    for note in notes:
+        say(f"note: {note}")
+    if arguments.json:
+        show_json({"status": "written", "path": str(path), "notes": notes, "error": None})
+    else:
+        given = "" if url else f" --input {name}={arguments.sample}"
+        show(f"Wrote {path}. Try it with\n  tablefeed run {path}{given} --local")
+    return 0
+
+
+def _likely_select(batch: Batch) -> str | None:
+    """The one key of a JSON object that holds records, or text of several lines."""
+    file = Path(batch.parts[0].location) if batch.parts else None
+    if not file or not file.is_file() or file.stat().st_size > _LARGEST_PEEK_BYTES:
+        return None
+    try:
+        paths = _record_paths(json.loads(file.read_bytes()), depth=3)
+    except (ValueError, RecursionError):
+        return None
+    return (
+        ".".join(key if key.isidentifier() else json.dumps(key) for key in paths[0])
+        if len(paths) == 1
+        else None
+    )
+
+
+def _record_paths(value: object, depth: int) -> list[list[str]]:
+    if isinstance(value, dict) and depth:
+        return [[key, *path] for key, inner in value.items() for path in _record_paths(inner, depth - 1)]
+    holds_records = isinstance(value, list) and value and isinstance(value[0], dict)
+    return [[]] if holds_records or (isinstance(value, str) and "\n" in value.strip()) else []
+
+
+def _yaml(value: object) -> str:
+    if isinstance(value, str) and re.fullmatch(r"\w[\w ]*\w|\w", value):
+        return value
+    # JSON is YAML, but for the characters that YAML wants escaped.
+    text = json.dumps(value, ensure_ascii=False).replace("${", "$\\x7b")
+    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
+
+
+def _pipeline_text(
+    name: str,
+    url: str | None,
+    select: str | None,
+    read: dict[str, Any],
+    columns: list[TypedColumn],
+    notes: list[str],
+) -> str:
+    lines = ["# Written from a sample. Check the types against what the feed can hold."]
+    lines += [f"# {''.join(filter(str.isprintable, note))}" for note in notes]
+    lines += ["# schedule: rate(1 hour)"] if url else []
+    lines += ["max_rejects: 0  # the count or share of bad rows that a batch may have", "sources:"]
+    if url:
+        parts = urlsplit(url)
+        may_be_secret = parts.query or parts.username
+        written = (
+            f"${{env:{name.upper()}_URL}}  # the sample's URL may hold a secret"
+            if may_be_secret
+            else _yaml(url)
+        )
+        lines += [f"  {name}:", "    http:", f"      url: {written}"]
+    else:
+        lines.append(f"  {name}:  # fed by files dropped at inbox/{name}/, or by --input {name}=FILE")
+    lines += [f"    select: {_yaml(select)}  # where the rows are in the JSON"] if select else []
+    lines += ["    read:"] if read else []
+    lines += [
+        f"      {k}: {_yaml(v)}" + (f"  # {_EXPLAINED[k]}" if k in _EXPLAINED else "")
+        for k, v in read.items()
+    ]
+    lines += ["    columns:  # each can also take required and check", *map(_column_line, columns)]
+    lines += [
+        "destinations:",
+        f"  - table: {name}",
+        "    mode: replace  # or append; or upsert or sync, with a key",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _column_line(column: TypedColumn) -> str:
+    settings = {"type": str(column.type)}
+    if column.header and column_names([column.header]) != [column.name] and not column.name[-1].isdigit():
+        settings["from"] = column.header
+    if "format" in column.findings:
+        settings["format"] = column.findings["format"]
+    written = ", ".join(f"{key}: {_yaml(value)}" for key, value in settings.items())
+    return f"      {_yaml(column.name)}: " + (f"{{{written}}}" if len(settings) > 1 else str(column.type))

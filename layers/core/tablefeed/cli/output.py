@@ -1,0 +1,134 @@
+"""What the command line prints. Text from data never reaches the terminal as a control code."""
+
+import json
+import re
+import sys
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TextIO
+
+from tablefeed.report import Reject, Report
+
+CELL_WIDTH = 40
+REJECTS_PRINTED = 10
+
+_CONTROL = re.compile("[\0-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def _write(text: str, stream: TextIO) -> None:
+    safe = _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    encoding = stream.encoding or "utf-8"
+    print(safe.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def say(text: str) -> None:
+    """Progress, notes and errors."""
+    _write(text, sys.stderr)
+
+
+def show(text: str = "") -> None:
+    """Results."""
+    _write(text, sys.stdout)
+
+
+def show_json(result: object) -> None:
+    print(json.dumps(result, default=str))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], width: int = CELL_WIDTH) -> str:
+    """Counts are set to the right, and all else to the left."""
+    rows = list(rows)
+    to_right = [any(type(row[i]) is int for row in rows) for i in range(len(header))]
+    lines = [[_cell(value, width) for value in row] for row in (header, *rows)]
+    widths = [max(_width(line[i]) for line in lines) for i in range(len(header))]
+
+    def padded(text: str, position: int) -> str:
+        padding = " " * (widths[position] - _width(text))
+        return padding + text if to_right[position] else text + padding
+
+    return "\n".join(
+        "  " + "  ".join(padded(text, i) for i, text in enumerate(line)).rstrip() for line in lines
+    )
+
+
+def _cell(value: object, width: int) -> str:
+    text = "" if value is None else f"{value:,}" if type(value) is int else str(value).replace("\n", r"\n")
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in text)
+
+
+def rejects_table(rejects: Sequence[Reject]) -> str:
+    rows = [(r.file or r.source, r.line, r.column, r.value if r.column else r.row, r.reason) for r in rejects]
+    return table(("file", "line", "column", "value", "reason"), rows, width=100)
+
+
+def counts_table(report: Report) -> str:
+    always = ["read", "new", "changed", "unchanged", "rejected"]
+    names = always + [
+        name for name in ("repeated", "deleted") if any(getattr(d, name) for d in report.destinations)
+    ]
+    rows = [
+        [*(getattr(counts, name) for name in names), counts.destination] for counts in report.destinations
+    ]
+    return table([*names, "table"], rows, width=100)
+
+
+def show_report(report: Report, as_json: bool) -> int:
+    """Gives the exit status."""
+    for note in report.notes:
+        say(f"note: {note}")
+    if report.rows_rejected:
+        say(
+            table(
+                ("rejected", "reason"),
+                [(count, reason) for reason, count in report.reject_reasons.items()],
+                200,
+            )
+        )
+        say(rejects_table(report.rejects[:REJECTS_PRINTED]))
+        if report.rejects_location:
+            say(f"The rejected rows are in {report.rejects_location}.")
+    if report.error:
+        say(report.error)
+    if as_json:
+        show_json(report.to_json())
+    else:
+        show(f"{report.pipeline}  {report.status} in {report.seconds:.1f} s")
+        if report.destinations:
+            show(counts_table(report))
+    if report.status == "unknown" or report.unpublished:
+        return 3
+    return 1 if report.status in ("failed", "retrying") else 0
+
+
+@contextmanager
+def progress_bar(name: str) -> Iterator[Callable[[int, int | None], None] | None]:
+    """Appears on a terminal, once a load proves to have more than one block of rows."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    with ExitStack() as stack:
+        updates: list[Callable[[int, int | None], None]] = []
+
+        def advance(sent: int, total: int | None) -> None:
+            if not updates and sent and sent != total:
+                from rich.console import Console
+                from rich.markup import escape
+                from rich.progress import MofNCompleteColumn, Progress
+
+                bar = Progress(
+                    *Progress.get_default_columns(),
+                    MofNCompleteColumn(),
+                    console=Console(stderr=True),
+                    transient=True,
+                )
+                task = stack.enter_context(bar).add_task(escape(name))
+                updates.append(lambda sent, total: bar.update(task, completed=sent, total=total))
+            for update in updates:
+                update(sent, total)
+
+        yield advance

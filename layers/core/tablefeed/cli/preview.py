@@ -1,0 +1,88 @@
+"""tablefeed preview"""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from tablefeed.batch import Batch
+from tablefeed.cli import options
+from tablefeed.cli.by_hand import fetched, new_batch
+from tablefeed.cli.output import REJECTS_PRINTED, rejects_table, say, show, show_json, table
+from tablefeed.errors import RunError
+from tablefeed.pipeline.file import SUFFIXES, build_pipeline, read_pipeline
+from tablefeed.pipeline.model import Pipeline
+from tablefeed.pipeline.settings import Amount
+from tablefeed.read.engine import Engine, open_engine
+from tablefeed.read.typed import Typed
+from tablefeed.transform.flow import Flow, Inputs
+
+EXAMPLE = "tablefeed preview export.csv --encoding cp1252"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE_OR_PIPELINE")
+    parser.add_argument("--rows", type=int, default=10, metavar="N", help="how many to show; 10 by default")
+    options.add_inputs(parser)
+    options.add_reading(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    if Path(arguments.file).suffix.lower() in SUFFIXES:
+        pipeline, inputs = read_pipeline(Path(arguments.file)), arguments.input
+    else:
+        pipeline, inputs = sample_pipeline(options.source_settings(arguments)), [("file", arguments.file)]
+    with redirect_stdout(sys.stderr), fetched(pipeline, new_batch(pipeline, inputs, arguments.var)) as batch:
+        with previewed(pipeline, batch) as (flow, outputs, engine):
+            tables = [_describe(name, rows, engine, arguments.rows) for name, rows in outputs.items()]
+    for note in (notes := [*batch.notes, *flow.notes]):
+        say(f"note: {note}")
+    if arguments.json:
+        counts = {"rows_read": flow.rows_read, "rows_rejected": flow.rejects.count}
+        rejects = list(map(asdict, flow.rejects.first))
+        show_json(
+            {"status": "read", **counts, "error": None, "rejects": rejects, "notes": notes, "tables": tables}
+        )
+        return 0
+    for found in tables:
+        show(
+            f"{found['name']}: {found['row_count']:,} rows"
+            if len(tables) > 1
+            else f"{found['row_count']:,} rows"
+        )
+        show(table(list(found["columns"]), [list(found["columns"].values()), *found["rows"]]))
+    if flow.rejects.count:
+        show(f"{flow.rejects.count:,} rejected")
+        show(rejects_table(flow.rejects.first[:REJECTS_PRINTED]))
+    return 0
+
+
+def sample_pipeline(source: dict[str, Any]) -> Pipeline:
+    content = {"sources": {"file": source}, "destinations": [{"table": "preview", "mode": "append"}]}
+    return build_pipeline(content, Path("preview.yaml"))
+
+
+@contextmanager
+def previewed(pipeline: Pipeline, batch: Batch) -> Iterator[tuple[Flow, dict[str, Typed], Engine]]:
+    """Reads the batch as a first load would, whatever its rejects."""
+    if batch.outcome == "failed":
+        raise RunError(batch.reason or "")
+    inputs = Inputs.of(batch, [Path(part.location) for part in batch.parts], datetime.now(UTC))
+    with open_engine() as engine:
+        flow = Flow(pipeline.model_copy(update={"max_rejects": Amount.parse("100%")}), inputs, {}, engine)
+        flow.read()
+        outputs = flow.outputs(streaming=False)
+        flow.rejects.flush()
+        yield flow, outputs, engine
+
+
+def _describe(name: str, rows: Typed, engine: Engine, limit: int) -> dict[str, Any]:
+    cells = rows.as_cells(engine)
+    texts = ", ".join(field.text for field in cells.fields)
+    first = engine.run(f"select {texts} from {cells.relation} limit {max(limit, 0)}") if texts else []
+    columns = {column.name: str(column.type) for column in rows.columns}
+    return {"name": name, "row_count": rows.rows, "columns": columns, "rows": first}

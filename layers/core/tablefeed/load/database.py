@@ -1,0 +1,176 @@
+"""Connects to Postgres, and sorts its errors into those that may pass and those that will not."""
+
+import ipaddress
+import os
+import socket
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from tablefeed.errors import PassingError, RunError, UsageError
+
+CONNECT_SECONDS = 10
+SSL_MODES = ("disable", "prefer", "require", "verify-ca", "verify-full")
+
+# Connection trouble, conflicts, lack of resources, shutdowns, lock timeouts, and a failover's read-only spell.
+_PASSING = ("08", "40", "53", "57", "58", "55P03", "55006", "25006", "25P03")
+
+
+class Refusal(RunError):
+    """Postgres refused a statement."""
+
+    def __init__(self, report: dict[str, str]) -> None:
+        self.state = report.get("C", "")
+        self.context = report.get("W", "")
+        detail = f" {report['D'][:1000]}" if "D" in report else ""
+        super().__init__(f"Postgres refused: {report.get('M', '')[:1000]}.{detail}")
+
+
+@dataclass(frozen=True)
+class Database:
+    host: str
+    port: int
+    user: str
+    name: str
+    password: str | None = field(default=None, repr=False)
+    sslmode: str = "verify-full"
+    ca_file: str | None = None
+
+    @classmethod
+    def from_url(cls, url: str) -> "Database":
+        example = "The database URL must look like postgresql://USER:PASSWORD@HOST:5432/NAME, with any of "
+        example += "/ ? # [ ] in the password percent-encoded."
+        try:
+            parts = urlsplit(url)
+            options = dict(parse_qsl(parts.query))
+            port = parts.port or int(options.get("port", 5432))
+        except ValueError:
+            raise UsageError(example) from None
+        if (
+            parts.scheme.partition("+")[0] not in ("postgres", "postgresql")
+            or "@" in parts.path + parts.fragment
+        ):
+            raise UsageError(example)
+        written_host = parts.netloc.rpartition("@")[2].partition(":")[0]
+        host = unquote(written_host if "%" in written_host else parts.hostname or "") or options.get(
+            "host", "localhost"
+        )
+        user = unquote(parts.username or "") or options.get("user") or os.environ.get("PGUSER", "postgres")
+        sslmode = options.get("sslmode", "disable" if _is_this_machine(host) else "verify-full")
+        if sslmode not in SSL_MODES:
+            raise UsageError(f"sslmode in the database URL must be one of {', '.join(SSL_MODES)}.")
+        password = unquote(parts.password or "") or options.get("password") or os.environ.get("PGPASSWORD")
+        return cls(
+            host, port, user, unquote(parts.path[1:]) or user, password, sslmode, options.get("sslrootcert")
+        )
+
+    @contextmanager
+    def connect(self) -> Iterator["Session"]:
+        """Closing is the only sure way to end a failed COPY, so nothing reuses a connection."""
+        import pg8000.native
+
+        try:
+            link = self._open_socket()
+        except OSError as error:
+            raise self._unreachable(error) from None
+        with link:
+            try:
+                connection = pg8000.native.Connection(
+                    self.user,
+                    host=self.host,
+                    sock=link,
+                    database=self.name,
+                    password=self.password or "",
+                    ssl_context=self._tls(),
+                    application_name="tablefeed",
+                    startup_params={"client_encoding": "UTF8"},
+                )
+            except (pg8000.Error, OSError) as error:
+                raise self._unreachable(error) from None
+            connection._usock.settimeout(None)  # the limit was for logging in; TLS has replaced `link`
+            try:
+                yield Session(connection)
+            finally:
+                with suppress(pg8000.Error, OSError):
+                    connection._usock.settimeout(1)
+                    connection.close()
+
+    def _open_socket(self) -> socket.socket:
+        if self.host.startswith("/"):
+            link = socket.socket(socket.AF_UNIX)
+            link.connect(f"{self.host}/.s.PGSQL.{self.port}")
+            return link
+        link = socket.create_connection((self.host, self.port), CONNECT_SECONDS)
+        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else COPY's last message waits 40 ms
+        link.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        return link
+
+    def _tls(self) -> Any:
+        """pg8000 checks no certificate unless it is handed a context."""
+        if self.sslmode in ("disable", "prefer"):
+            return False if self.sslmode == "disable" else None
+        if self.sslmode == "require" and not self.ca_file:
+            return True
+        import ssl
+
+        context = ssl.create_default_context(cafile=None if self.ca_file == "system" else self.ca_file)
+        context.check_hostname = self.sslmode == "verify-full"
+        # Python 3.13's strict mode refuses authorities that libpq, and RDS's older roots, are content with.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        return context
+
+    def _unreachable(self, error: Exception) -> PassingError:
+        report = error.args[0] if error.args else None
+        cause = report.get("M") if isinstance(report, dict) else str(error)
+        advice = ""
+        if "SSL" in str(cause):
+            advice = " Name its authority's certificate with sslrootcert, or set sslmode, in the URL."
+        return PassingError(
+            f"Cannot connect to database {self.name} at {self.host}:{self.port}: {cause}.{advice}"
+        )
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        return host == "localhost" or host.startswith("/") or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+class Session:
+    def __init__(self, connection: Any) -> None:
+        self._connection = connection
+
+    def run(self, sql: str, **parameters: object) -> list[list[Any]]:
+        with _sorting_errors():
+            return self._connection.run(sql, **parameters) or []
+
+    def value(self, sql: str, **parameters: object) -> Any:
+        rows = self.run(sql, **parameters)
+        return rows[0][0] if rows else None
+
+    def count(self, sql: str, stream: Iterable[bytes] | None = None) -> int:
+        """The rows that the statement wrote."""
+        self.run(sql, stream=stream)
+        return int(self._connection.row_count)
+
+
+@contextmanager
+def _sorting_errors() -> Iterator[None]:
+    import pg8000
+
+    try:
+        yield
+    except (pg8000.Error, OSError) as error:
+        report = error.args[0] if error.args else None
+        if not isinstance(report, dict):
+            raise PassingError("The connection to the database was lost.") from error
+        if report.get("C") == "55P03":
+            raise PassingError(
+                "Another session held a lock on the table for too long. Try again when it ends."
+            ) from error
+        if report.get("C", "").startswith(_PASSING):
+            raise PassingError(f"Postgres could not go on: {report.get('M')}.") from error
+        raise Refusal(report) from error

@@ -1,0 +1,150 @@
+"""Loads a batch: all or nothing, once, and in order."""
+
+from dataclasses import replace
+
+from tablefeed.batch import Batch
+from tablefeed.errors import RunError, TablefeedError
+from tablefeed.load.apply import Application
+from tablefeed.load.bookkeeping import Run
+from tablefeed.load.copy import Progress
+from tablefeed.load.database import Database, Session
+from tablefeed.load.deadline import until
+from tablefeed.load.order import is_superseded, needs_replay
+from tablefeed.load.run_log import RunLog
+from tablefeed.load.storage import Storage
+from tablefeed.pipeline.model import Destination, Pipeline, table_parts
+from tablefeed.read.engine import Engine, open_engine
+from tablefeed.report import Report
+
+LOCK_WAIT = "2s"  # readers queue behind a load that waits, so it waits briefly and is retried
+MAX_NOTES = 100
+
+
+def load_batch(
+    pipeline: Pipeline,
+    batch: Batch,
+    database: Database,
+    storage: Storage,
+    *,
+    deadline: float | None = None,
+    reload: str | None = None,
+    dry_run: bool = False,
+    progress: Progress | None = None,
+    redelivered: bool = True,
+) -> Report:
+    """`reload` is the id of an operator's request. Unless the event is `redelivered`, every failure is final."""
+    run = Run(batch, database, reload, deadline, dry_run, redelivered)
+    load = _Load(run, pipeline, storage, progress)
+    return run.perform(load.attempt, storage)
+
+
+def skip_batch(batch: Batch, database: Database, request: str) -> Report:
+    run = Run(batch, database, request)
+
+    def skip(session: Session, log: RunLog, engine: Engine) -> None:
+        logged = log.find_batch(batch.id)
+        if logged and logged.status == "loaded":
+            raise RunError("The batch has loaded already, so it cannot be skipped.")
+        run.report.notes.append("An operator skipped this batch.")
+        run.commit(session, log, "skipped")
+
+    return run.perform(skip, None)
+
+
+def fail_batch(batch: Batch, database: Database, error: str, request: str | None = None) -> Report:
+    """Logs a failure that came before the load could start."""
+
+    def fail(*_: object) -> None:
+        raise RunError(error)
+
+    return Run(batch, database, request).perform(fail, None)
+
+
+class _Load:
+    def __init__(self, run: Run, pipeline: Pipeline, storage: Storage, progress: Progress | None) -> None:
+        self._run, self._pipeline, self._storage, self._progress = run, pipeline, storage, progress
+
+    def attempt(self, session: Session, log: RunLog, engine: Engine) -> None:
+        run, report = self._run, self._run.report
+        batch = replace(run.batch, time=report.batch_time)
+        assert batch.time
+        if batch.outcome == "failed":
+            raise RunError(batch.reason or "The extract failed.")
+        if batch.outcome == "skipped":
+            report.notes.append(batch.reason or "The run was skipped.")
+            run.commit(session, log, "skipped")
+            return
+        destinations = self._pipeline.destinations
+        logged = log.find_batch(batch.id) if run.request else None
+        if (
+            logged
+            and logged.status == "loaded"
+            and (twice := [d.name for d in destinations if d.mode == "append"])
+        ):
+            raise RunError(
+                f"The batch has loaded already, and a reload would append its rows to {twice[0]} again."
+            )
+        later = log.loaded_after(batch)
+        written = [d for d in destinations if not is_superseded(d, batch.time, later)]
+        if passed_over := [d.name for d in destinations if d not in written]:
+            report.notes.append(
+                f"The later batch {later[-1].id} has superseded this one in {', '.join(passed_over)}."
+            )
+        if not written:
+            run.commit(session, log, "superseded")
+            return
+        application = Application(self._pipeline, batch, written, engine, self._progress)
+        try:
+            with until(run.deadline):
+                self._lock_tables(session)
+                application.run(session, self._storage)
+                if later and application.had_rows and (replayed := list(filter(needs_replay, written))):
+                    for newer in later:
+                        self._replay(session, newer.id, newer.location, replayed)
+                    application.notes.append(
+                        f"This batch came late, so {len(later)} later ones were applied again after it."
+                    )
+                session.run("set constraints all immediate")
+                self._record(application)
+                for name, file in application.files.items() if not run.dry_run else ():
+                    report.unpublished[name] = self._storage.hold(report, name, file)
+                run.keep_rejects(self._storage)
+        except TablefeedError:
+            self._record(application)
+            raise
+        run.commit(session, log, "would load" if run.dry_run else "loaded", application.had_rows)
+
+    def _lock_tables(self, session: Session) -> None:
+        """Pipelines that share a table take turns, in one order so that they cannot deadlock."""
+        names = sorted({table_parts(d.table)[-1] for d in self._pipeline.destinations if d.table})
+        session.run(
+            "select pg_advisory_xact_lock(hashtextextended('tablefeed table ' || name, 0)) "
+            "from unnest(cast(:names as text[])) as name",
+            names=names,
+        )
+        session.run(f"set local lock_timeout = '{LOCK_WAIT}'")
+
+    def _replay(
+        self, session: Session, batch_id: str, location: str | None, destinations: list[Destination]
+    ) -> None:
+        try:
+            if location is None:
+                raise RunError("It was loaded by hand, and its files were not kept.")
+            with open_engine() as engine:
+                Application(self._pipeline, self._storage.batch_at(location), destinations, engine).run(
+                    session, self._storage
+                )
+        except RunError as error:
+            raise RunError(
+                f"This batch came late, and the later batch {batch_id} cannot be applied again after it. {error}"
+            ) from error
+
+    def _record(self, application: Application) -> None:
+        report, flow = self._run.report, application.flow
+        if flow is None:
+            return
+        self._run.rejects = flow.rejects.flush() if flow.rejects.count else None
+        report.rows_read, report.rows_rejected = flow.rows_read, flow.rejects.count
+        report.rejects, report.reject_reasons = flow.rejects.first, dict(flow.rejects.reasons.most_common(50))
+        report.destinations = application.counts
+        report.notes = list(dict.fromkeys([*report.notes, *flow.notes, *application.notes]))[:MAX_NOTES]

@@ -1,0 +1,131 @@
+"""Reads delimited text into cells."""
+
+import mmap
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from tablefeed.read.cells import ANY_FAMILY, Cells, Field, Origin, Reader, trimmed
+from tablefeed.read.dialect import Dialect, find_dialect
+from tablefeed.read.engine import literal
+from tablefeed.read.footer import TAIL_ROWS, settle_totals, split_tail
+from tablefeed.read.layout import Layout, find_layout
+from tablefeed.read.limits import MB
+from tablefeed.read.plain import PlainFile
+from tablefeed.read.tokens import Tokenizer
+from tablefeed.read.unwrap import File
+
+
+def read_delimited(file: File, reader: Reader) -> Cells:
+    with file.path.open("rb") as handle, mmap.mmap(handle.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        dialect = find_dialect(data, reader, file.name)
+        layout = find_layout(dialect.head, reader, file.name)
+        tokenizer = Tokenizer(dialect.delimiter, file.name)
+        is_whole = lambda text: not tokenizer.row_at(text.encode(), 0, 1).broken  # noqa: E731
+        origin = Origin(file.name, partial(texts_at, file.path, is_whole))
+        with closing(PlainFile(data, file, origin, dialect, layout, reader)) as plain:
+            last_rows = plain.scan(_start_of_tail(data, dialect, TAIL_ROWS + (reader.settings.footer or 0)))
+            tail = split_tail(last_rows, layout, reader, file.name)
+            sample = plain.finish(tail.data)
+        empty_is_null = _quotes_everything(data, dialect, layout)
+
+    def relation(path: Path, has_header: bool) -> str:
+        columns = ", ".join(f"c{position}: 'varchar'" for position in range(layout.width))
+        longest = plain.longest_row + MB
+        return (
+            f"read_csv({literal(str(path))}, auto_detect = false, columns = {{{columns}}}, header = {has_header}, "
+            f"delim = {literal(dialect.delimiter)}, new_line = '{repr(dialect.line_end)[1:-1]}', quote = '\"', "
+            f"escape = '\"', allow_quoted_nulls = false, max_line_size = {longest}, buffer_size = {2 * longest})"
+        )
+
+    fields = [
+        _field(name, header, f"c{position}", reader, plain.has_shields, empty_is_null)
+        for name, (position, header) in zip(layout.names, layout.headers.items(), strict=True)
+    ]
+    cells = Cells(
+        file.name,
+        fields,
+        relation(plain.path, plain.starts_with_header),
+        plain.rows,
+        sample=relation(sample, has_header=False) if sample else None,
+        places=plain.places,
+        filler=filler_test({f"c{position}": header for position, header in layout.headers.items()}),
+        faulty_rows=plain.faulty_rows,
+        delimiter=dialect.delimiter,
+        positional=not layout.has_header,
+        findings={"delimiter": dialect.delimiter, **layout.findings},
+    )
+    settle_totals(cells, tail, layout, reader)
+    return cells
+
+
+def filler_test(headers: dict[str, str]) -> str:
+    """SQL that is true for a row of bare separators, or for the header again, as in joined exports."""
+    if len(headers) == 1:
+        return "false"
+    cells = ", ".join(headers)
+    # Each test is led by a cheap one on a single column, which settles nearly every row.
+    lead = max(headers, key=lambda cell: bool(headers[cell]))
+    test = f"when {lead} is null or {lead} < '!' and trim({lead}) = '' then trim(concat({cells}), ' \t') = ''"
+    if headers[lead]:
+        found = f"list_transform([{cells}], lambda c: trim(coalesce(c, ''), ' \t\ufeff'))"
+        names = ", ".join(map(literal, headers.values()))
+        test += f" when contains({lead}, {literal(headers[lead])}) then {found} = [{names}]"
+    return f"case {test} else false end"
+
+
+def _field(
+    name: str, header: str, cell: str, reader: Reader, has_shields: bool, empty_is_null: bool
+) -> Field:
+    bare = f"nullif({trimmed(cell)}, '')"
+    # DuckDB gives '' only for "", so a value that trims to nothing was unquoted.
+    text = bare if empty_is_null else f"case when {cell} = '' then '' else {bare} end"
+    if has_shields:
+        text = f"replace({text}, chr(0), '')"
+        return Field(name, header, reader.without_nulls(text), infers=ANY_FAMILY)
+    return Field(name, header, reader.without_nulls(text), reader.without_nulls(bare), infers=ANY_FAMILY)
+
+
+def _quotes_everything(data: mmap.mmap, dialect: Dialect, layout: Layout) -> bool:
+    """A writer that quotes every field has no way to write NULL but "", so there it is not an empty text."""
+    if not layout.body or not all(
+        row.quoted >= layout.headers.keys() for row in layout.body if row.filled > 1
+    ):
+        return False
+    if not any(row.quoted >= layout.headers.keys() for row in layout.body):
+        return False
+    separator = re.escape(dialect.delimiter)
+    ends = f"[{separator}\r\n]" if layout.width == len(layout.headers) else separator
+    unquoted_empty = re.compile(f'"(?:{separator}{ends}|[\r\n]+{separator}+")'.encode())
+    for start in range(layout.body[0].start, len(data), 4 * MB):
+        if unquoted_empty.search(data[start : start + 4 * MB + 16]):
+            return False
+        data.madvise(mmap.MADV_DONTNEED)
+    return True
+
+
+def _start_of_tail(data: mmap.mmap, dialect: Dialect, lines: int) -> int:
+    """Where the last `lines` lines with anything in them begin."""
+    end, blank = len(data), f' \t\r\n"{dialect.delimiter}'.encode()
+    while end and not (content := data[max(end - MB, 0) : end].rstrip(blank)):
+        end = max(end - MB, 0)
+    end = max(end - MB, 0) + len(content) if end else 0
+    for _ in range(2 * lines):  # twice, for files with a blank line after each row
+        end = max(data.rfind(dialect.line_end[-1].encode(), 0, end), 0)
+    return end and end + 1
+
+
+def texts_at(path: Path, is_whole: Callable[[str], bool], lines: Sequence[int]) -> Iterator[str]:
+    """The rows that start on these lines, as the file has them."""
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        done = 0
+        for line in lines:
+            text = next(islice(file, line - done - 1, None), "")
+            done = line
+            while text and not is_whole(text) and (more := next(file, "")):
+                text += more
+                done += 1
+            yield text.rstrip("\r\n")

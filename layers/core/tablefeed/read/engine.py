@@ -1,0 +1,96 @@
+"""One run's DuckDB database and scratch folder, and how text is written into its SQL."""
+
+import itertools
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from tablefeed.errors import RunError
+
+MEMORY_PER_THREAD_MB = 128
+MAX_THREADS = 2  # more would only wait for the one COPY, and each holds buffers
+
+
+def quoted(name: str) -> str:
+    """A name, for DuckDB or Postgres."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+
+
+def matches(value: str, pattern: str) -> str:
+    return f"regexp_full_match({value}, {literal(pattern)})"
+
+
+def _memory_limit_mb() -> int:
+    """DuckDB spills to disk past this. A function with more memory spills less."""
+    granted = int(
+        os.environ.get("TABLEFEED_MEMORY_MB") or os.environ.get("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "0")
+    )
+    return max(granted // 2, MEMORY_PER_THREAD_MB * MAX_THREADS)
+
+
+class Engine:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
+        self.connection = connection
+        self.folder = folder
+        self._serial = itertools.count()
+
+    def run(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
+        return self.connection.execute(sql, parameters).fetchall()
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        return self.run(sql, *parameters)[0][0]
+
+    def new_name(self) -> str:
+        """A table name that no source can have."""
+        return f"_t{next(self._serial)}"
+
+    def new_path(self) -> Path:
+        return self.folder / f"f{next(self._serial)}"
+
+    def make_room(self, columns: int) -> None:
+        """DuckDB pins a block for each column that a thread writes, whatever the rows' size."""
+        if 2 * columns > _memory_limit_mb():
+            self.run(f"set memory_limit = '{_memory_limit_mb() + 2 * columns}MB'")
+
+
+@contextmanager
+def open_engine() -> Iterator[Engine]:
+    with tempfile.TemporaryDirectory(prefix="tablefeed-") as folder:
+        settings: dict[str, Any] = {
+            "temp_directory": f"{folder}/spill",
+            "memory_limit": f"{_memory_limit_mb()}MB",
+            "threads": MAX_THREADS,
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+        }
+        with duckdb.connect(config=settings) as connection:
+            connection.execute(
+                "set global TimeZone = 'UTC'; set global Calendar = 'gregorian'; set enable_progress_bar = false"
+            )
+            yield Engine(connection, Path(folder))
+
+
+@contextmanager
+def blaming(subject: str) -> Iterator[None]:
+    """Reports DuckDB's errors as failures of the file or SQL that caused them."""
+    try:
+        yield
+    except duckdb.Error as error:
+        raise RunError(f"{subject}: {explained(error)}") from error
+
+
+def explained(error: Exception) -> str:
+    message = str(error).split("\n\nLINE ")[0].strip()[:1000]
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return f"{message.splitlines()[0]} Give the function more memory, or set TABLEFEED_MEMORY_MB."
+    return message

@@ -1,0 +1,121 @@
+"""The fast way for a large JSON Lines file of flat records: prove that DuckDB reads it exactly, then let it.
+
+DuckDB passes fractions through a double, drops unknown keys and keeps one of a repeated key. So every line
+must match a pattern, built from the first lines, that rules those out. Any other file is read by Python.
+"""
+
+import json
+import re
+from decimal import Decimal
+from itertools import islice
+
+import duckdb
+
+from tablefeed.read.cells import SAMPLE_ROWS, Cells, Family, Field, Reader
+from tablefeed.read.engine import literal, matches
+from tablefeed.read.json_records import lines_origin
+from tablefeed.read.limits import MAX_ROW_BYTES, MB
+from tablefeed.read.names import column_names
+from tablefeed.read.unwrap import File
+from tablefeed.read.values import own_type
+
+WORTHWHILE_BYTES = MB
+
+_HEX = "[0-9a-fA-F]"
+_ESCAPE = (
+    rf'\\["\\/bfnrt]|\\u(?:[1-9a-cefA-CEF]{_HEX}{{3}}|[dD][0-7]{_HEX}{{2}}|0[1-9a-fA-F]{_HEX}{{2}}'
+    rf"|00[1-9a-fA-F]{_HEX}|000[1-9a-fA-F]|[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]{_HEX}{{2}})"
+)
+_INTEGER = "0|-?[1-9][0-9]*"
+# At most 15 digits come back from a double as they were written, but for trailing zeros.
+_FRACTION = "|".join(rf"-?[1-9][0-9]{{{whole - 1}}}\.[0-9]{{1,{15 - whole}}}" for whole in range(1, 15))
+_PATTERNS = {
+    "string": rf'"(?:[^"\\\x00-\x1f]|{_ESCAPE})*"',
+    "boolean": "true|false",
+    "integer": _INTEGER,
+    "decimal": rf"{_INTEGER}|{_FRACTION}|-?0\.[0-9]{{1,15}}",
+}
+_KINDS = {str: "string", bool: "boolean", int: "integer", Decimal: "decimal"}
+
+
+def read_flat_json_lines(file: File, reader: Reader) -> Cells | None:
+    if file.path.stat().st_size < WORTHWHILE_BYTES or any(re.search(r"[.\[]", path) for path in reader.paths):
+        return None
+    with file.path.open("rb") as handle:
+        head = list(islice(iter(lambda: handle.readline(MB), b""), SAMPLE_ROWS))
+    kinds = _kinds(head)
+    if not kinds:
+        return None
+    names = column_names(list(kinds))
+    if any(
+        kind == "decimal" and reader.keeps_spelling(name)
+        for name, kind in zip(names, kinds.values(), strict=True)
+    ):
+        return None
+    rows = _count_proven_lines(file, kinds, reader)
+    if not rows:
+        return None
+    sample = reader.engine.new_path()
+    sample.write_bytes(b"".join(head))
+    columns = ", ".join(f"{literal(key)}: 'varchar'" for key in kinds)
+    aliases = ", ".join(f"c{position}" for position in range(len(kinds)))
+
+    def relation(path: object) -> str:
+        options = f"format = 'newline_delimited', records = true, columns = {{{columns}}}"
+        return f"(from read_json({literal(str(path))}, {options}) as lines({aliases}))"
+
+    fields = [
+        _field(name, key, kind, f"c{position}", reader)
+        for position, (name, (key, kind)) in enumerate(zip(names, kinds.items(), strict=True))
+    ]
+    cells = Cells(file.name, fields, relation(file.path), rows, sample=relation(sample))
+    cells.places.mark(0, lines_origin(file), 1)
+    return cells
+
+
+def _kinds(lines: list[bytes]) -> dict[str, str] | None:
+    """Each key's kind of value, or None where the records are not flat and regular."""
+    try:
+        records = [json.loads(line.decode(), parse_float=Decimal) for line in lines]
+        seen: dict[str, set[str]] = {key: set() for key in max(records, key=len)}
+        for record in records:
+            for key, value in record.items():
+                if value is not None:
+                    seen[key].add(_KINDS[type(value)])
+    except (ValueError, ArithmeticError, RecursionError, KeyError, TypeError, AttributeError):
+        return None
+    kinds = {key: found - {"integer"} if "decimal" in found else found for key, found in seen.items()}
+    is_regular = all(len(found) <= 1 and key.isprintable() and key for key, found in kinds.items())
+    if not is_regular or len({key.lower() for key in kinds}) < len(kinds):
+        return None
+    return {key: next(iter(found), "string") for key, found in kinds.items()}
+
+
+def _count_proven_lines(file: File, kinds: dict[str, str], reader: Reader) -> int | None:
+    members = []
+    for key, kind in kinds.items():
+        spellings = {json.dumps(key), json.dumps(key, ensure_ascii=False)}
+        spelled = "|".join(re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", spelling) for spelling in spellings)
+        members.append(f"(?:{spelled}): ?(?:null|{_PATTERNS[kind]})")
+    record = rf"\{{{members[0]}{''.join(f'(?:, ?{member})?' for member in members[1:])}\}}"
+    lines = (
+        f"read_csv({literal(str(file.path))}, auto_detect = false, header = false, columns = {{line: 'varchar'}}, "
+        f"delim = '\x01\x02', quote = '', escape = '', max_line_size = {2 * MB}, buffer_size = {MAX_ROW_BYTES // 2})"
+    )
+    try:
+        # Stops at the first line that does not match, which includes a blank one.
+        test = f"case when {matches('line', record)} then true else error('unproven') end"
+        return int(reader.engine.value(f"select count(*) from {lines} where {test}"))
+    except duckdb.Error:
+        return None
+
+
+def _field(name: str, key: str, kind: str, cell: str, reader: Reader) -> Field:
+    if kind == "string":
+        return Field(
+            name, key, reader.without_nulls(cell), json=f"to_json({cell})::varchar", infers=("moment",)
+        )
+    infers: tuple[Family, ...] = ("number",) if kind == "integer" else ()
+    return Field(
+        name, key, cell, cell, json=cell, own_type=own_type({kind}), infers=infers, plain_numbers=True
+    )

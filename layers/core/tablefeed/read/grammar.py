@@ -1,0 +1,68 @@
+"""Proves that bytes are rows which DuckDB's reader splits exactly as the tokenizer would."""
+
+import re
+from collections.abc import Collection
+from functools import cached_property
+
+from tablefeed.read.engine import Engine
+
+_WORTH_A_QUERY = 256 * 1024
+
+
+class PlainGrammar:
+    """A plain row has the usual number of fields and the usual line end, and no padding inside its quotes."""
+
+    def __init__(self, delimiter: str, line_end: str, width: int, used: Collection[int]) -> None:
+        self._delimiter = delimiter
+        self._line_end = line_end
+        self._width = width
+        self._used = used
+        self._skeleton = (delimiter * (width - 1) + line_end).encode()
+        self._content = bytes(set(range(256)) - set(f'{delimiter}"\r\n\0'.encode()))
+
+    def count_plain_lines(self, block: bytes, engine: Engine) -> int | None:
+        """The block's lines if each is a plain row. Several times faster than `lines`, but never says where."""
+        if b'"' not in block and 1 < len(self._used) == self._width:
+            skeleton = block.translate(None, self._content)
+            count = len(skeleton) // len(self._skeleton)
+            ends_are_whole = self._line_end != "\r\n" or block.count(b"\r\n") == count
+            return count if skeleton == self._skeleton * count and ends_are_whole else None
+        if len(block) < _WORTH_A_QUERY:
+            return None
+        pattern = f"(?:{self._row(in_quotes=chr(10) + chr(13), greedy='')})*"
+        is_plain = engine.value("select regexp_full_match(decode(?), ?)", block, pattern)
+        return block.count(self._line_end[-1].encode()) if is_plain else None
+
+    @cached_property
+    def lines(self) -> re.Pattern[bytes]:
+        """As many plain rows of one line each as there are."""
+        return re.compile(f"(?:{self._row(in_quotes=chr(10) + chr(13), greedy='+')})*+".encode())
+
+    @cached_property
+    def long_row(self) -> re.Pattern[bytes]:
+        """One plain row, with line breaks in its quotes."""
+        return re.compile(self._row(in_quotes="", greedy="+").encode())
+
+    def _row(self, in_quotes: str, greedy: str) -> str:
+        """`greedy` is "+" for Python, which would otherwise keep a way back for each field."""
+        separator = f"\\x{ord(self._delimiter):02x}"
+        padding = " \t".replace(self._delimiter, "")
+        ends = rf"{separator}\r\n\x00"
+        edge = rf'(?:[^" \t\x00{in_quotes}]|"")'
+        run = rf'(?:[^" \t\x00{in_quotes}]+{greedy}|""|[ \t]+{greedy}{edge})*{greedy}'
+        quoted = f'{" ?" if " " in padding else ""}"(?:{edge}{run})?"'
+        unquoted = rf'[{padding}]*{greedy}(?:[^"{padding}{ends}][^{ends}]*{greedy})?{greedy}'
+        if self._width == 1:  # DuckDB and the tokenizer differ on whether a blank line is a row
+            unquoted = unquoted.removesuffix(f"?{greedy}")
+        # Python compiles a repeat once, so a wide row is written as runs of used and unused fields.
+        cell = f"(?:{quoted}|{unquoted})"
+        row, position = cell if 0 in self._used else "", 1
+        while position < self._width:
+            is_used, count = position in self._used, 1
+            while (
+                count < 500 and position + count < self._width and (position + count in self._used) == is_used
+            ):
+                count += 1
+            row += f"(?:{separator}{cell if is_used else ''}){{{count}}}"
+            position += count
+        return row + self._line_end

@@ -1,0 +1,152 @@
+"""Parses JSON exactly, and walks a large document one record at a time."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import Any, TextIO
+
+from tablefeed.errors import RunError
+from tablefeed.read import limits
+from tablefeed.read.rejects import shown
+from tablefeed.read.unwrap import wrong_encoding
+
+_SPACE = re.compile(r"[ \t\r\n]*")
+_READ_CHARACTERS = 2**20
+_LONGEST_TOKEN = 32
+
+
+class Exact:
+    """A decoder that keeps every digit, and notices a key that hides another."""
+
+    def __init__(self) -> None:
+        self.repeated_key: str | None = None
+        self.decoder = json.JSONDecoder(
+            parse_float=Decimal, parse_constant=Decimal, object_pairs_hook=self._object
+        )
+
+    def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        record = dict(pairs)
+        if len(record) < len(pairs):
+            self.repeated_key = next((key for key, value in pairs if record[key] != value), self.repeated_key)
+        return record
+
+
+class Document:
+    def __init__(self, file: TextIO, name: str, exact: Exact) -> None:
+        self._file = file
+        self._name = name
+        self._decoder = exact.decoder
+        self._text = ""
+        self._at = 0
+        self._line, self._counted = 1, 0
+
+    def items(self, path: Sequence[str]) -> Iterator[tuple[int, Any, bool]]:
+        """Each item under `path` with its line, and whether it is one of an array's."""
+        while self._peek():
+            yield from self._items_under(path, ".".join(path))
+
+    def values(self) -> Iterator[Any]:
+        while self._peek():
+            yield self._value()
+
+    def _items_under(self, path: Sequence[str], select: str) -> Iterator[tuple[int, Any, bool]]:
+        if path and self._peek() == "{":
+            others = {}
+            found = False
+            for _ in self._members("}"):
+                key = self._value() if self._peek() == '"' else self._expect('"')
+                self._expect(":")
+                if key == path[0] and not found:
+                    found = True
+                    yield from self._items_under(path[1:], select)
+                elif key == path[0]:
+                    raise RunError(
+                        f"{self._name}, line {self._line_now()}: the key {shown(key)} is there twice."
+                    )
+                else:
+                    others[key] = self._value()
+            if not found:
+                raise nothing_selected(self._name, select, others)
+        elif path:
+            if (value := self._value()) not in (None, []):
+                raise nothing_selected(self._name, select, value)
+        elif self._peek() == "[":
+            for _ in self._members("]"):
+                self._peek()
+                yield self._line_now(), self._value(), True
+        else:
+            yield self._line_now(), self._value(), False
+
+    def _members(self, closing: str) -> Iterator[None]:
+        self._at += 1
+        if self._peek() != closing:
+            yield
+            while self._peek() == ",":
+                self._at += 1
+                yield
+        self._expect(closing)
+
+    def _expect(self, character: str) -> str:
+        if self._peek() != character:
+            raise self._invalid(f"expecting {character}")
+        self._at += 1
+        return character
+
+    def _peek(self) -> str:
+        while True:
+            space = _SPACE.match(self._text, self._at)
+            self._at = space.end() if space else self._at
+            if self._at < len(self._text) or not self._read_more():
+                return self._text[self._at : self._at + 1]
+
+    def _value(self) -> Any:
+        self._peek()
+        while True:
+            try:
+                value, end = self._decoder.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                may_go_on = error.pos > len(self._text) - _LONGEST_TOKEN or self._text[error.pos] == '"'
+                offset = error.pos - self._at
+                if not (may_go_on and self._read_more()):
+                    self._at += offset
+                    raise self._invalid(error.msg.lower().removesuffix(" at")) from None
+            except RecursionError:
+                raise limits.too_deep(self._name) from None
+            except (ValueError, ArithmeticError):
+                raise self._invalid("a number is too large") from None
+            else:
+                if end < len(self._text) - _LONGEST_TOKEN or not self._read_more():
+                    self._at = end
+                    return value
+
+    def _read_more(self) -> bool:
+        pending = len(self._text) - self._at
+        if pending > limits.MAX_JSON_VALUE_BYTES:
+            size = limits.MAX_JSON_VALUE_BYTES // limits.MB
+            raise RunError(
+                f"{self._name}, line {self._line_now()}: one JSON value is over the limit of {size} MB."
+            )
+        try:
+            more = self._file.read(max(_READ_CHARACTERS, pending))
+        except UnicodeDecodeError:
+            raise wrong_encoding(self._name) from None
+        if more:
+            self._line_now()
+            self._text, self._at, self._counted = self._text[self._at :] + more, 0, 0
+        return bool(more)
+
+    def _line_now(self) -> int:
+        self._line += self._text.count("\n", self._counted, self._at)
+        self._counted = self._at
+        return self._line
+
+    def _invalid(self, problem: str) -> RunError:
+        rest = self._text[self._at : self._at + 200]
+        found = f"at {shown(rest, 80)}" if rest else "at the end of the file, which may be cut short"
+        return RunError(f"{self._name}, line {self._line_now()}: this is not valid JSON ({problem}) {found}.")
+
+
+def nothing_selected(file: str, select: str, content: Any) -> RunError:
+    preview = shown(json.dumps(content, default=str, ensure_ascii=False).replace('"', "'"), 200)
+    return RunError(f"{file} has nothing under  select: {select}. It holds {preview}.")

@@ -1,0 +1,29 @@
+"""The most that tablefeed reads. docs/reading.md states the same figures."""
+
+from tablefeed.errors import RunError
+
+MB = 2**20
+
+MAX_FILE_BYTES = 4096 * MB  # as stored, and after decompression
+MAX_EXPANSION = 200  # for what decompresses to more than FREE_EXPANSION_BYTES
+FREE_EXPANSION_BYTES = 256 * MB
+MAX_ROW_BYTES = 16 * MB
+MAX_COLUMNS = 1600  # Postgres's own limit
+MAX_JSON_DEPTH = 200
+MAX_JSON_VALUE_BYTES = 512 * MB  # what must be in memory at once, such as the text under `select`
+MAX_SHEET_CELLS = 50_000_000
+
+
+def check_columns(count: int, file: str) -> None:
+    if count > MAX_COLUMNS:
+        raise RunError(f"{file} has more than {MAX_COLUMNS:,} columns, the limit of a Postgres table.")
+
+
+def row_too_long(file: str, line: int) -> RunError:
+    return RunError(
+        f"{file}, line {line}: a field or row is longer than the limit of {MAX_ROW_BYTES // MB} MB."
+    )
+
+
+def too_deep(file: str) -> RunError:
+    return RunError(f"{file}: JSON is nested deeper than the limit of {MAX_JSON_DEPTH} levels.")

@@ -1,0 +1,132 @@
+"""Reads all of a source's files into one set of cells."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tablefeed.errors import RunError
+from tablefeed.read import unwrap
+from tablefeed.read.cells import ANY_FAMILY, Cells, Field, Reader
+from tablefeed.read.delimited import read_delimited
+from tablefeed.read.json_records import JsonRecords
+from tablefeed.read.native import read_parquet
+from tablefeed.read.rejects import shown
+from tablefeed.read.unwrap import File
+
+
+def read_parts(files: Sequence[tuple[str, Path]], select: str | None, reader: Reader) -> list[Cells]:
+    """Gives the cells of each file, but one set for all the JSON among them."""
+    name = files[0][0] if len(files) == 1 else reader.source
+    records = JsonRecords(name, reader)
+    pieces = [
+        cells
+        for file_name, path in files
+        for cells in _read(
+            unwrap.adopt(file_name, path, reader.engine), select, reader, records, len(files) == 1
+        )
+    ]
+    from_json = records.cells() if records.has_rows or not pieces else None
+    return [*pieces, from_json] if from_json else pieces
+
+
+def _read(
+    file: File, select: str | None, reader: Reader, records: JsonRecords, alone: bool
+) -> Iterator[Cells]:
+    settings, engine = reader.settings, reader.engine
+    file = unwrap.decompress(file, engine)
+    if select:
+        file = unwrap.as_utf8(file, "utf-8" if settings.base64 else settings.encoding, engine)
+        if unwrap.text_format(file) == "csv":
+            start = shown(file.head().decode(errors="replace"), 200)
+            raise RunError(f"{file.name} is not JSON, which select needs. It holds {start}.")
+        inner = (
+            reader
+            if settings.base64
+            else replace(reader, settings=settings.model_copy(update={"encoding": "utf-8"}))
+        )
+        for text in records.add_document(file, select):
+            selected = File(file.name, engine.new_path())
+            selected.path.write_text(text, encoding="utf-8", errors="surrogatepass", newline="")
+            yield from _read(selected, None, inner, records, alone)
+        return
+    if settings.base64:
+        file = unwrap.decompress(unwrap.decode_base64(file, engine), engine)
+    form = settings.format or unwrap.binary_format(file)
+    if form == "parquet":
+        yield read_parquet(file, reader)
+    elif form == "xlsx":
+        from tablefeed.read.workbook import read_workbook
+
+        yield read_workbook(file, reader)
+    else:
+        file = unwrap.as_utf8(file, settings.encoding, engine)
+        found = unwrap.text_format(file)
+        yield from _read_text(file, form or found, reader, records, alone)
+
+
+def _read_text(file: File, form: str, reader: Reader, records: JsonRecords, alone: bool) -> Iterator[Cells]:
+    if form == "csv":
+        yield read_delimited(file, reader)
+    elif form == "json":
+        list(records.add_document(file, None))
+    else:
+        from tablefeed.read.flat_json_lines import read_flat_json_lines
+
+        if alone and (flat := read_flat_json_lines(file, reader)):
+            yield flat
+        else:
+            records.add_lines(file)
+
+
+def merge(pieces: list[Cells], reader: Reader) -> Cells:
+    """Joins several files' cells by column name, as text, so that a column is typed once for all of them."""
+    if len(pieces) == 1:
+        return pieces[0]
+    engine, table = reader.engine, reader.engine.new_name()
+    by_name: dict[str, list[Field]] = {}
+    for field in (field for piece in pieces for field in piece.fields):
+        by_name.setdefault(field.name, []).append(field)
+    numbers = {name: number for number, name in enumerate(by_name)}
+    engine.make_room(3 * len(numbers))
+    declarations = (
+        f"{kind}{number} varchar" for number in numbers.values() for kind in ("text", "flaw", "shown")
+    )
+    engine.run(f"create table {table} (is_filler boolean, {', '.join(declarations)})")
+    merged = Cells(reader.source, [], table, 0, filler="is_filler", delimiter=pieces[0].delimiter)
+    rows = 0
+    for piece in pieces:
+        values = [f"{piece.filler or 'false'} as is_filler"]
+        for field in piece.fields:
+            values.append(f"{field.text} as text{numbers[field.name]}")
+            if field.flaw:
+                values.append(f"{field.flaw} as flaw{numbers[field.name]}")
+                values.append(
+                    f"case when {field.flaw} is not null then {field.shown} end as shown{numbers[field.name]}"
+                )
+        for ordinal, origin, line in zip(
+            piece.places.ordinals, piece.places.origins, piece.places.lines, strict=True
+        ):
+            if ordinal < (piece.rows or 0):
+                merged.places.mark(rows + ordinal, origin, line)
+        rows += engine.value(f"insert into {table} by name select {', '.join(values)} from {piece.relation}")
+        merged.faulty_rows += piece.faulty_rows
+    merged.rows = rows
+    merged.delimiter = ";" if any(piece.delimiter == ";" for piece in pieces) else merged.delimiter
+    merged.fields = [_merged_field(fields, numbers[name]) for name, fields in by_name.items()]
+    return merged
+
+
+def _merged_field(fields: list[Field], number: int) -> Field:
+    own_types = {field.own_type for field in fields}
+    is_uniform = len(own_types) == 1 and len({field.infers for field in fields}) == 1
+    return Field(
+        fields[0].name,
+        fields[0].header,
+        f"text{number}",
+        flaw=f"flaw{number}" if any(field.flaw for field in fields) else None,
+        shown=f"shown{number}",
+        own_type=fields[0].own_type if is_uniform else None,
+        infers=fields[0].infers if is_uniform else ANY_FAMILY,
+        plain_numbers=any(field.plain_numbers for field in fields),
+        real_dates=any(field.real_dates for field in fields),
+    )

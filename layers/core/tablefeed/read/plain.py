@@ -1,0 +1,210 @@
+"""Makes the plain file that DuckDB reads: the original itself, until a row needs rewriting."""
+
+import mmap
+from pathlib import Path
+
+from tablefeed.errors import RunError
+from tablefeed.read.cells import SAMPLE_ROWS, Origin, Places, Reader
+from tablefeed.read.dialect import Dialect
+from tablefeed.read.grammar import PlainGrammar
+from tablefeed.read.layout import Layout
+from tablefeed.read.limits import MAX_ROW_BYTES, MB, row_too_long
+from tablefeed.read.tokens import LINE, Row, Tokenizer, count_lines
+from tablefeed.read.unwrap import File, wrong_encoding
+
+# Rows with NUL are rejected, which leaves it free to shield quoted padding from trimming.
+SHIELD = "\0"
+BLOCK_BYTES = 2 * MB
+SMALL_BLOCK_BYTES = 16 * 1024
+_BLANKS_NAMED = 1000
+
+
+class PlainFile:
+    def __init__(
+        self, data: mmap.mmap, file: File, origin: Origin, dialect: Dialect, layout: Layout, reader: Reader
+    ) -> None:
+        self._data, self._file, self._origin = data, file, origin
+        self._dialect, self._layout, self._reader = dialect, layout, reader
+        self._tokenizer = Tokenizer(dialect.delimiter, file.name)
+        self._grammar = PlainGrammar(dialect.delimiter, dialect.line_end, layout.width, layout.headers)
+        self._header = layout.above[0] if len(layout.above) == 1 and layout.has_header else None
+        first = layout.above[-1] if layout.above else None
+        self._at = first.end if first else dialect.head[0].start
+        self._line = first.line + first.lines if first else dialect.head[0].line
+        self._copy_path = reader.engine.new_path()
+        self._copy = self._copy_path.open("wb")
+        self._kept = (self._at, self._at)  # original bytes that are yet to be copied
+        self._sample: list[bytes] = []
+        self._blank_lines: list[int] = []
+        self._blanks = 0
+        self.places = Places()
+        self.rows = 0
+        self.faulty_rows = 0
+        self.longest_row = 0
+        self.has_shields = False
+        self.path = file.path
+        self.starts_with_header = False
+
+    def scan(self, stop: int) -> list[Row]:
+        """Takes the rows that start before `stop`, and gives back the rest."""
+        share = SAMPLE_ROWS // (2 + stop // BLOCK_BYTES) + 1
+        while self._at < stop:
+            start = self._at
+            self._take_sample(share if self._sample else SAMPLE_ROWS // 2, stop)
+            self._scan_block(stop, BLOCK_BYTES)
+            page = start - start % mmap.PAGESIZE
+            self._data.madvise(
+                mmap.MADV_DONTNEED, page, self._at - page
+            )  # else the whole file stays resident
+        tail = []
+        for row in self._tokenizer.rows(self._data, self._at, self._line):
+            if row.filled or row.quoted:
+                tail.append(row)
+            else:
+                self._note_blank(row)
+        return tail
+
+    def finish(self, tail: list[Row]) -> Path | None:
+        """Takes the last data rows, and gives a sample file if the rows are too many to be their own."""
+        for row in tail:
+            self._at, self._line = row.start, row.line
+            if self._grammar.long_row.fullmatch(self._data, row.start, row.end):
+                self._keep(row.end, 1, row.lines)
+            else:
+                self._rewrite(row)
+        self._reader.note_skipped(self._file.name, "blank rows", sorted(self._blank_lines), self._blanks)
+        start, end = self._kept
+        header = self._header
+        # DuckDB's own way of skipping lines loses rows after a stray quote, so it gets a plain header at most.
+        self.starts_with_header = bool(
+            header and header.line == 1 and header.end == start
+            and self._grammar.lines.fullmatch(self._data, header.start, header.end)
+            and (header.start == 0 or not header.quoted)
+        )  # fmt: skip
+        if self._copy.tell() or end < len(self._data) or not (start == 0 or self.starts_with_header):
+            self._flush()
+            self.path, self.starts_with_header = self._copy_path, False
+        self._copy.close()
+        if self.rows <= SAMPLE_ROWS:
+            return None
+        sample = self._reader.engine.new_path()
+        sample.write_bytes(b"".join(self._sample))
+        return sample
+
+    def close(self) -> None:
+        self._copy.close()
+
+    def _end_of_line(self, position: int) -> int:
+        match = LINE.match(self._data, position, position + MAX_ROW_BYTES)
+        assert match
+        if match.end() == position + MAX_ROW_BYTES:
+            raise row_too_long(self._file.name, self._line + count_lines(self._data[self._at : position]))
+        return match.end()
+
+    def _scan_block(self, stop: int, size: int) -> None:
+        end = stop if self._at + size >= stop else min(self._end_of_line(self._at + size), stop)
+        block = self._data[self._at : end]
+        if len(block) > MAX_ROW_BYTES + size:
+            raise row_too_long(self._file.name, self._line)
+        self.longest_row = max(self.longest_row, len(block))
+        if size == BLOCK_BYTES and not block.isascii():
+            try:
+                block.decode()
+            except UnicodeDecodeError as error:
+                line = self._line + count_lines(block[: error.start])
+                raise wrong_encoding(f"{self._file.name}, line {line}") from None
+        if count := self._grammar.count_plain_lines(block, self._reader.engine):
+            self._keep(end, count, count)
+        while self._at < end:
+            if size > SMALL_BLOCK_BYTES:
+                self._scan_block(end, SMALL_BLOCK_BYTES)
+            else:
+                self._step(end)
+
+    def _step(self, end: int) -> None:
+        run = self._grammar.lines.match(self._data, self._at, end)
+        if run and run[0]:
+            count = run[0].count(self._dialect.line_end[-1].encode())
+            self._keep(run.end(), count, count)
+            return
+        row = self._grammar.long_row.match(self._data, self._at, self._at + SMALL_BLOCK_BYTES)
+        if row and row.end() < end:
+            self._keep(row.end(), 1, count_lines(row[0]))
+        else:
+            self._rewrite(self._tokenizer.row_at(self._data, self._at, self._line))
+
+    def _take_sample(self, count: int, stop: int) -> None:
+        for row in self._tokenizer.rows(self._data, self._at, self._line):
+            count -= 1
+            if count < 0 or row.broken or row.start >= stop or row.end > self._at + BLOCK_BYTES // 8:
+                return
+            if row.filled and not self._fault(row):
+                self._sample.append(self._plain(row))
+
+    def _keep(self, end: int, rows: int, lines: int) -> None:
+        if self._kept[1] != self._at:
+            self._flush()
+            self._kept = (self._at, self._at)
+        self._kept = (self._kept[0], end)
+        self.places.mark(self.rows, self._origin, self._line)
+        self.rows += rows
+        self._at, self._line = end, self._line + lines
+
+    def _flush(self) -> None:
+        start, end = self._kept
+        for at in range(start, end, BLOCK_BYTES):
+            self._copy.write(self._data[at : min(at + BLOCK_BYTES, end)])
+            if end - start > BLOCK_BYTES:
+                self._data.madvise(mmap.MADV_DONTNEED)
+        self._kept = (end, end)
+
+    def _rewrite(self, row: Row) -> None:
+        if row.broken:
+            raise self._broken_quote(row)
+        if not row.filled and not (row.quoted and self._layout.width == 1):
+            self._note_blank(row)
+        elif fault := self._fault(row):
+            swallowed = (line for i in row.quoted for line in row.cells[i].splitlines()[1:])
+            if any(
+                line.count(self._dialect.delimiter) >= max(self._layout.width - 1, 1) for line in swallowed
+            ):
+                raise self._broken_quote(row)
+            self._reader.reject_row(self._file.name, row.line, fault, row.text)
+            self.faulty_rows += 1
+        else:
+            self._flush()
+            self.longest_row = max(self.longest_row, self._copy.write(self._plain(row)))
+            self.places.mark(self.rows, self._origin, row.line)
+            self.rows += 1
+        self._at, self._line = row.end, row.line + row.lines
+
+    def _note_blank(self, row: Row) -> None:
+        self._blanks += 1
+        if self._blanks <= _BLANKS_NAMED:
+            self._blank_lines.append(row.line)
+
+    def _broken_quote(self, row: Row) -> RunError:
+        return RunError(
+            f"{self._file.name}, line {row.line}: a quote opens and does not close properly, so where the rows "
+            f"end is unknown. The file is cut short, has a row over the limit of {MAX_ROW_BYTES // MB} MB, or has "
+            'a quote inside a quoted value that is not doubled ("").'
+        )
+
+    def _fault(self, row: Row) -> str | None:
+        headers, found = self._layout.headers, len(row.cells)
+        if found <= max(headers):
+            return f"too few fields: {found} where {max(headers) + 1} are expected"
+        # An extra empty field counts too: an unquoted separator may have pushed an empty last value there.
+        widest = max(self._layout.width, len(self._layout.above[-1].cells) if self._layout.above else 0)
+        if found > widest or any(cell and i not in headers for i, cell in enumerate(row.cells)):
+            return f"too many fields: {found} where {len(headers)} are expected"
+        return "a NUL character, which Postgres cannot store" if "\0" in row.text else None
+
+    def _plain(self, row: Row) -> bytes:
+        cells = row.cells[: self._layout.width] + [""] * (self._layout.width - len(row.cells))
+        for position, cell in enumerate(cells):
+            if cell != cell.strip(" \t"):
+                cell, self.has_shields = SHIELD + cell + SHIELD, True
+            if position in row.quoted or '"' in cell or cell.startswith("\ufeff"):
+                cells[position] = '"' + cell.replace('"', '""') + '"'
+        return (self._dialect.delimiter.join(cells) + self._dialect.line_end).encode()

@@ -1,0 +1,84 @@
+"""Splits delimited text into rows. This is the definition of the format; DuckDB reads only what agrees."""
+
+import mmap
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from tablefeed.read import limits
+from tablefeed.read.unwrap import wrong_encoding
+
+Bytes = bytes | mmap.mmap
+
+LINE = re.compile(rb"([^\r\n]*+)(\r\n|\n|\r|\Z)")
+
+
+@dataclass(slots=True)
+class Row:
+    line: int
+    cells: list[str]  # unquoted ones are trimmed
+    quoted: set[int] = field(default_factory=set)
+    text: str = ""
+    start: int = 0
+    end: int = 0
+    lines: int = 1
+    broken: bool = False  # a quote opens and does not close properly; the cells are of its first line
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+
+def count_lines(text: bytes) -> int:
+    return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
+
+
+class Tokenizer:
+    def __init__(self, delimiter: str, file: str) -> None:
+        self._delimiter = delimiter
+        self._file = file
+        separator = re.escape(delimiter)
+        padding = "[{}]*+".format(" \t".replace(delimiter, ""))
+        self._field = re.compile(
+            rf'{padding}(?:"((?:[^"]++|"")*+)"{padding}|(?!")([^{separator}\r\n]*+))'
+            rf"({separator}|\r\n|\n|\r|\Z)".encode()
+        )
+
+    def rows(self, data: Bytes, start: int, line: int) -> Iterator[Row]:
+        while start < len(data):
+            row = self.row_at(data, start, line)
+            yield row
+            start, line = row.end, line + row.lines
+
+    def row_at(self, data: Bytes, start: int, line: int) -> Row:
+        stop = start + limits.MAX_ROW_BYTES
+        first = LINE.match(data, start, stop)
+        assert first
+        try:
+            row = self._quoted_row(data, start, stop, line) if b'"' in first[1] else None
+            if row is None:
+                text = first[1].decode()
+                cells = [cell.strip(" \t") for cell in text.split(self._delimiter, limits.MAX_COLUMNS * 20)]
+                row = Row(line, cells, set(), text, start, first.end(), broken='"' in text)
+        except UnicodeDecodeError:
+            raise wrong_encoding(f"{self._file}, line {line}") from None
+        if row.end == stop:
+            raise limits.row_too_long(self._file, line)
+        return row
+
+    def _quoted_row(self, data: Bytes, start: int, stop: int, line: int) -> Row | None:
+        row = Row(line, [], start=start, end=start)
+        separator = self._delimiter.encode()
+        while match := self._field.match(data, row.end, stop):
+            inside, outside, ending = match.groups()
+            if inside is None:
+                row.cells.append(outside.decode().rstrip(" \t"))
+            else:
+                row.quoted.add(len(row.cells))
+                row.cells.append(inside.decode().replace('""', '"'))
+            row.end = match.end()
+            if ending != separator:
+                text = data[start : match.start(3)]
+                row.text, row.lines = text.decode(), count_lines(text) + 1
+                return row
+        return None

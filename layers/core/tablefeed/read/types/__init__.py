@@ -1,0 +1,1 @@
+"""How text becomes typed values: each column's spelling is settled, and written as SQL."""

@@ -1,0 +1,41 @@
+"""Conversions of already typed values that need no detour through text."""
+
+import re
+
+from tablefeed.pipeline.pgtype import NUMERIC, PgType
+from tablefeed.read.cells import Field
+from tablefeed.read.types.numbers import INTEGERS, WIDEST_DECIMAL
+from tablefeed.read.types.reading import Reading, X
+
+_SAME = {
+    "BOOLEAN": "boolean",
+    "DOUBLE": "double precision",
+    "FLOAT": "real",
+    "UUID": "uuid",
+    "BLOB": "bytea",
+    "TIME": "time",
+}
+_MAY_BE_INFINITE = {"DATE": "date", "TIMESTAMP": "timestamp", "TIMESTAMP WITH TIME ZONE": "timestamptz"}
+
+
+def direct_cast(field: Field, target: PgType) -> Reading | None:
+    """Its steps take the field's native value."""
+    duck_type = field.native_type
+    if (field.checked and field.own_type == target) or target == PgType(_SAME.get(duck_type, "")):
+        return Reading(target)
+    if target == PgType(_MAY_BE_INFINITE.get(duck_type, "")):
+        return Reading(target, (f"case when isfinite({X}) then {X} end",), f"not a finite {target}")
+    is_whole = bool(re.fullmatch(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)", duck_type))
+    decimal = re.fullmatch(r"DECIMAL\(\d+,(\d+)\)", duck_type)
+    if decimal and target == NUMERIC:
+        return Reading(target)
+    if target.array or not (is_whole or decimal):
+        return None
+    scale = int(decimal[1]) if decimal else 0
+    if is_whole and target.name in INTEGERS:
+        cast = target.name
+    elif target.name == "numeric" and scale <= (target.scale or 0) <= (target.size or 0) <= WIDEST_DECIMAL:
+        cast = f"decimal({target.size or WIDEST_DECIMAL}, {target.scale or 0})"
+    else:
+        return None
+    return Reading(target, (f"try_cast({X} as {cast})",), f"a number that does not fit {target}")

@@ -1,0 +1,114 @@
+"""Chooses a column's reading from a sample of its values."""
+
+import re
+from dataclasses import replace
+
+from tablefeed.pipeline.pgtype import TEXT, PgType
+from tablefeed.read.cells import Family
+from tablefeed.read.engine import literal, matches
+from tablefeed.read.layout import look
+from tablefeed.read.rejects import shown
+from tablefeed.read.types.moments import MOMENT_TYPES, moment_reading, time_reading
+from tablefeed.read.types.numbers import NUMBER_TYPES, number_reading
+from tablefeed.read.types.others import boolean_reading, other_reading
+from tablefeed.read.types.reading import (
+    AS_TEXT,
+    NOTHING,
+    Clues,
+    Reading,
+    Values,
+    X,
+    compiled,
+    fitting,
+    weight,
+)
+
+_ITEM = r'"(?:[^"\\]|\\.)*"|[^\s,"{}\[\]](?:[^,"{}\[\]]*[^\s,"{}\[\]])?'
+_ITEMS = rf"\s*(?:(?:{_ITEM})\s*(?:,\s*(?:{_ITEM})\s*)*)?"
+
+
+def needs_sample(target: PgType | None) -> bool:
+    return target is None or target.name in (*NUMBER_TYPES, *MOMENT_TYPES, "time")
+
+
+def reading_for(target: PgType, values: Values, clues: Clues) -> Reading:
+    if target.array:
+        return _array_reading(target, values, clues)
+    reading = None
+    if target.name in NUMBER_TYPES:
+        reading = number_reading(target, values, clues)
+    elif target.name in MOMENT_TYPES or (target.name == "time" and clues.format):
+        reading = moment_reading(target, values, clues)
+    elif target.name in ("time", "timetz"):
+        reading = time_reading(target, values)
+    elif target.name == "boolean":
+        reading = boolean_reading(is_inferred=False)
+    return reading or other_reading(target)
+
+
+def infer(values: Values, families: tuple[Family, ...], clues: Clues) -> Reading:
+    """The type that takes every value unaltered; text where there is none."""
+    if clues.format:
+        return moment_reading(None, values, clues) or AS_TEXT
+    if not values:
+        return Reading(TEXT, (NOTHING,))
+    clues = replace(clues, inferred=True)
+    if "boolean" in families and all(value.lower() in ("true", "false") for value in values):
+        return boolean_reading(is_inferred=True)
+    reading = None
+    if all(map(compiled(r"(?s).{0,60}\d.{0,1000}").fullmatch, values)):
+        if "number" in families:
+            reading = number_reading(None, values, clues)
+        if "moment" in families and reading is None:
+            reading = moment_reading(None, values, clues)
+        if "moment" in families and len(
+            fitting(r"(?:[01]\d|2[0-3])(?::[0-5]\d){2}(?:\.\d{1,6})?", values)
+        ) == len(values):
+            reading = time_reading(PgType("time"), values)
+    return reading or replace(AS_TEXT, note=_why_text(values, families, clues))
+
+
+def _why_text(values: Values, families: tuple[Family, ...], clues: Clues) -> str | None:
+    """Says which value keeps a column of mostly numbers or dates from being one."""
+    some = dict(sorted(values.items(), key=lambda item: -item[1])[:50])
+    for family, kind, read in (("number", "number", number_reading), ("moment", "date", moment_reading)):
+        if family in families and 2 * weight([v for v in some if look(v) == kind], some) >= sum(
+            some.values()
+        ):
+            suspects = sorted(
+                values, key=lambda value: (look(value) == kind, not re.match(r"0\d|\+", value), -len(value))
+            )
+            odd = next((value for value in suspects[:20] if read(None, {value: 1}, clues) is None), None)
+            if odd is None:
+                return f"its {kind}s are written in more than one way."
+            if look(odd) != kind:
+                return f"{shown(odd)} is not a {kind}. If it means that there is no value, list it in read.nulls."
+            return f"{shown(odd)} would change as a {kind}. Declare the column's type, or its format, to convert it."
+    return None
+
+
+def _array_reading(target: PgType, values: Values, clues: Clues) -> Reading:
+    """Takes a JSON array or Postgres's own spelling, of one dimension, and gives the latter."""
+    items = {item.strip('"'): 1.0 for value in values for item in compiled(_ITEM).findall(value)}
+    items.pop("NULL", None), items.pop("null", None)
+    element = reading_for(target.element, items, replace(clues, plain_numbers=True))
+    if element.doubt:
+        return replace(element, type=target)
+    is_array = matches(X, rf"(?s)\[{_ITEMS}\]|\{{{_ITEMS}\}}")
+    unquoted = (
+        f"case when lower(item) = 'null' then null when not prefix(item, '\"') then item"
+        f" when prefix({X}, '[') then coalesce(try_cast(item as json) ->> '$', chr(0))"
+        r" else regexp_replace(item[2:-2], '(?s)\\(.)', '\1', 'g') end"
+    )
+    typed = X
+    for step in (f"case when not contains({X}, chr(0)) then {X} end", *element.steps):
+        typed = f"list_transform({typed}, lambda item: {step.replace(X, 'item')})"
+    text = r"'\x' || hex(item)" if target.name == "bytea" else "item::varchar"
+    written = rf"""coalesce('"' || regexp_replace({text}, '["\\]', '\\\0', 'g') || '"', 'NULL')"""
+    joined = f"array_to_string(list_transform({X}.typed, lambda item: {written}), ',')"
+    steps = (
+        f"case when {is_array} then list_transform(regexp_extract_all({X}, {literal('(?s)' + _ITEM)}), lambda item: {unquoted}) end",
+        f"{{'texts': {X}, 'typed': {typed}}}",
+        f"case when list_count({X}.texts) = list_count({X}.typed) then '{{' || {joined} || '}}' end",
+    )
+    return Reading(target, steps, f"not an array of {target.element}, written like [1, 2] or {{1,2}}")

@@ -1,0 +1,179 @@
+"""Writes Python values, from JSON or from a transform, as cells that lose nothing."""
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from json.encoder import encode_basestring
+from typing import Any
+from uuid import UUID
+
+from tablefeed.pipeline.pgtype import JSONB, NUMERIC, PgType
+from tablefeed.read.cells import Field, Reader
+from tablefeed.read.engine import literal
+from tablefeed.read.limits import MAX_JSON_DEPTH, MAX_ROW_BYTES, MB, too_deep
+from tablefeed.read.rejects import storable
+
+# A cell's first character says what it is. Anything else is JSON text: a number, true, false, [ or {.
+STRING = '"'
+FLAW = "!"  # followed by the reason, a line break and the value
+
+NUL_REASON = "text with a NUL character or half a surrogate pair, which Postgres cannot store"
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_OWN_TYPES = {
+    "float": PgType("double precision"),
+    "decimal": NUMERIC,
+    "boolean": PgType("boolean"),
+    **{
+        name: PgType(name)
+        for name in ("date", "time", "timestamp", "timestamptz", "interval", "uuid", "bytea")
+    },
+}
+
+
+def flaw(reason: str, value: str) -> str:
+    return f"{FLAW}{reason}\n{storable(value[:10_000])}"
+
+
+def _decimal(number: Decimal) -> str:
+    text = str(number)
+    return f"{number:f}" if "E-" in text and number.adjusted() > -100 else text
+
+
+_WRITERS: dict[type, tuple[str, Callable[[Any], str]]] = {
+    bool: ("boolean", lambda value: "true" if value else "false"),
+    int: ("integer", int.__repr__),
+    float: ("float", float.__repr__),
+    Decimal: ("decimal", _decimal),
+    str: ("string", STRING.__add__),
+    datetime: ("timestamp", lambda value: STRING + value.isoformat()),
+    date: ("date", lambda value: STRING + value.isoformat()),
+    time: ("time", lambda value: STRING + value.isoformat()),
+    timedelta: ("interval", lambda v: f"{STRING}{v.days} days {v.seconds}.{v.microseconds:06} seconds"),
+    UUID: ("uuid", lambda value: f"{STRING}{value}"),
+    bytes: ("bytea", lambda value: rf"{STRING}\x{value.hex()}"),
+}
+
+
+@dataclass
+class ValueColumn:
+    """Turns one column's values into cells, and remembers their kinds."""
+
+    file: str
+    kinds: set[str] = field(default_factory=set)
+
+    def cells(self, values: Sequence[Any]) -> list[str | None]:
+        types = set(map(type, values)) - {type(None)}
+        if len(types) == 1 and (only := types.pop()) in _WRITERS:
+            kind, write = _WRITERS[only]
+            cells = [None if value is None else write(value) for value in values]
+            if only is datetime:
+                self.kinds |= {_moment_kind(value) for value in values if value is not None}
+                return cells
+            if only is not str or _is_storable("".join(filter(None, cells))):
+                self.kinds.add(kind)
+                return cells
+        return [None if value is None else self._cell(value) for value in values]
+
+    def _cell(self, value: Any) -> str | None:
+        value = _plain(value)
+        if value is None:
+            return None
+        kind, write = next((entry for base, entry in _WRITERS.items() if isinstance(value, base)), ("", str))
+        try:
+            if isinstance(value, Mapping | list | tuple):
+                kind, cell = "nested", self._json(value, 1)
+            elif kind:
+                kind, cell = _moment_kind(value) if kind == "timestamp" else kind, write(value)
+            else:
+                raise ValueError(f"a Python {type(value).__name__}, which has no Postgres type")
+            if len(cell) > MAX_ROW_BYTES:
+                raise ValueError(f"longer than the limit of {MAX_ROW_BYTES // MB} MB for a field")
+            if _UNSTORABLE.search(cell):
+                raise ValueError(NUL_REASON)
+        except ValueError as error:
+            kind, cell = "flaw", flaw(str(error), str(value))
+        self.kinds.add(kind)
+        return cell
+
+    def _json(self, value: Any, depth: int) -> str:
+        """The standard library's writer would turn exact decimals into floats."""
+        if isinstance(value, str):
+            if _UNSTORABLE.search(value):
+                raise ValueError(NUL_REASON)
+            return encode_basestring(value)
+        if depth > MAX_JSON_DEPTH:
+            raise too_deep(self.file)
+        if type(value) is int:
+            return str(value)
+        if isinstance(value, Mapping):
+            pairs = [f"{self._json(str(k), 0)}:{self._json(v, depth + 1)}" for k, v in value.items()]
+            return "{" + ",".join(pairs) + "}"
+        if isinstance(value := _plain(value), list | tuple):
+            return "[" + ",".join([self._json(item, depth + 1) for item in value]) + "]"
+        if isinstance(value, float | Decimal) and not (Decimal(value).is_finite() or math.isfinite(value)):
+            raise ValueError("JSON with NaN or Infinity in it, which Postgres cannot store")
+        cell = ValueColumn(self.file)._cell(value) or "null"
+        if cell.startswith(FLAW):
+            raise ValueError(cell[1:].partition("\n")[0])
+        return encode_basestring(cell[1:]) if cell.startswith(STRING) else cell
+
+    def as_field(self, name: str, header: str, cell: str, reader: Reader) -> Field:
+        kinds = self.kinds - {"flaw"}
+        is_flawed = f"prefix({cell}, '{FLAW}')"
+        reason = f"case when {is_flawed} then split_part({cell}[2:], chr(10), 1) end"
+        sound = f"case when not {is_flawed} then {cell} end" if "flaw" in self.kinds else cell
+        is_string, string = f"prefix({cell}, '{STRING}')", f"substr({cell}, 2)"
+        numbers = kinds & {"integer", "float", "decimal"}
+        mixes_comma = bool(numbers) and "string" in kinds and reader.settings.decimal == ","
+        other = f"replace({sound}, '.', ',')" if mixes_comma and "nested" not in kinds else sound
+        text = f"case when {is_string} then {reader.without_nulls(string)} else {other} end"
+        return Field(
+            name,
+            header,
+            text,
+            bare=text if "string" not in kinds else None,
+            json=f"case when {is_string} then to_json({string})::varchar else {sound} end",
+            flaw=reason if "flaw" in self.kinds else None,
+            shown=f"case when {is_flawed} then substr({cell}, instr({cell}, {literal(chr(10))}) + 1) end",
+            own_type=own_type(kinds),
+            infers=("number",) if kinds == {"integer"} else ("moment",) if kinds == {"string"} else (),
+            plain_numbers=bool(numbers) and not mixes_comma,
+        )
+
+
+def own_type(kinds: set[str]) -> PgType | None:
+    if "nested" in kinds:
+        return JSONB
+    if kinds != {"integer"}:
+        kinds = kinds - {"integer"} if kinds <= {"integer", "float", "decimal"} else kinds
+    if kinds == {"float", "decimal"}:
+        return NUMERIC
+    if kinds == {"date", "timestamp"}:
+        return _OWN_TYPES["timestamp"]
+    return _OWN_TYPES.get(next(iter(kinds))) if len(kinds) == 1 else None
+
+
+def _moment_kind(value: datetime) -> str:
+    return "timestamp" if value.tzinfo is None else "timestamptz"
+
+
+def _is_storable(text: str) -> bool:
+    if len(text) > MAX_ROW_BYTES:
+        return False
+    return "\0" not in text if text.isascii() else not _UNSTORABLE.search(text)
+
+
+def _plain(value: Any) -> Any:
+    """Unwraps enums, and the scalars and arrays of numpy and pandas, without importing those."""
+    if isinstance(value, Enum):
+        return value.value
+    library = type(value).__module__.partition(".")[0]
+    if library == "pandas" and type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if library == "numpy":
+        return value.astype("datetime64[us]").tolist() if value.dtype.kind == "M" else value.tolist()
+    return value

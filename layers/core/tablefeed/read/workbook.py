@@ -1,0 +1,216 @@
+"""Reads a sheet of an xlsx workbook into cells."""
+
+import re
+import zipfile
+from collections import deque
+from collections.abc import Iterator
+from datetime import date, time, timedelta
+from itertools import chain, islice
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+
+from tablefeed.errors import RunError
+from tablefeed.read import limits
+from tablefeed.read.cell_table import CHUNK_CELLS, CellTable
+from tablefeed.read.cells import ANY_FAMILY, Cells, Field, Origin, Places, Reader
+from tablefeed.read.delimited import filler_test
+from tablefeed.read.footer import TAIL_ROWS, settle_totals, split_tail
+from tablefeed.read.layout import HEAD_ROWS, Layout, find_layout
+from tablefeed.read.names import match_key
+from tablefeed.read.rejects import shown
+from tablefeed.read.tokens import Row
+from tablefeed.read.unwrap import File, expansion_limit, opening_archive, too_large_inside
+
+_Line = tuple[Row, list[Any]]  # a row as text, and its cells as the sheet holds them
+
+_UNCALCULATED = re.compile(
+    rb'<c r="([A-Z]+[0-9]+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+)
+_LAST_ROW = re.compile(rb'<row r="([0-9]+)"[^>]*(?<!/)>(?:<c [^>]*/>)*+<c ')
+_FAR_COLUMN = re.compile(rb'<c r="([A-Z]{2,3})[0-9]+"[^>]*(?<!/)>')
+
+
+def read_workbook(file: File, reader: Reader) -> Cells:
+    _check_before_opening(file)
+    try:
+        with (
+            file.path.open("rb") as handle,
+            CalamineWorkbook.from_filelike(handle) as book,
+        ):
+            sheet_name = _choose_sheet(book, file.name, reader)
+            sheet = book.get_sheet_by_name(sheet_name)
+    except CalamineError as error:
+        raise RunError(f"{file.name} cannot be read as an xlsx workbook: {shown(str(error), 200)}.") from None
+    if not sheet.height:
+        raise RunError(f"{file.name}: the sheet {shown(sheet_name)} is empty.")
+    lines = _lines(sheet.iter_rows(preserve_errors=True), reader)
+    head = list(islice(lines, HEAD_ROWS))
+    layout = find_layout([row for row, _ in head], reader, file.name)
+    table = _SheetTable(file.name, layout, reader)
+    waiting: deque[_Line] = deque()
+    for line in chain(head[len(layout.above) :], lines):
+        waiting.append(line)
+        if len(waiting) > TAIL_ROWS + (reader.settings.footer or 0):
+            table.add(*waiting.popleft())
+    tail = split_tail([row for row, _ in waiting], layout, reader, file.name)
+    for row, values in islice(waiting, len(tail.data)):
+        table.add(row, values)
+    cells = table.cells()
+    cells.findings = {"sheet": sheet_name, **layout.findings}
+    settle_totals(cells, tail, layout, reader)
+    return cells
+
+
+def _check_before_opening(file: File) -> None:
+    """The library holds a sheet as a full grid, and reads a formula that was never calculated as empty."""
+    limit = expansion_limit(file)
+    with opening_archive(file.name), zipfile.ZipFile(file.path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > limit:
+            raise too_large_inside(file.name, limit)
+        for member in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
+            height, width, carried = 0, 26, b""
+            with archive.open(member) as sheet:
+                while block := sheet.read(4 * limits.MB):
+                    text, carried = carried + block, block[-limits.MB // 16 :]
+                    if b"<f" in text and (formula := _UNCALCULATED.search(text)):
+                        raise RunError(
+                            f"{file.name}, cell {formula[1].decode()}: the formula has no saved value. "
+                            "Open the workbook in a spreadsheet program and save it again."
+                        )
+                    height = max([height, *map(int, _LAST_ROW.findall(text))])
+                    width = max([width, *map(_column_number, set(_FAR_COLUMN.findall(text)))])
+                    if height * width > limits.MAX_SHEET_CELLS:
+                        raise RunError(
+                            f"{file.name} has a sheet over the limit of {limits.MAX_SHEET_CELLS:,} cells."
+                        )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
+
+
+def _choose_sheet(book: CalamineWorkbook, file: str, reader: Reader) -> str:
+    names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if (wanted := reader.settings.sheet) is not None:
+        alike = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
+        if not alike:
+            raise RunError(
+                f"{file} has no sheet {shown(wanted)}. Its sheets are {', '.join(map(shown, names))}."
+            )
+        return alike[0]
+    visible = [
+        s.name for s in book.sheets_metadata if s.name in names and s.visible == SheetVisibleEnum.Visible
+    ]
+    filled = (
+        [name for name in visible if book.get_sheet_by_name(name).height] if len(visible) > 1 else visible
+    )
+    if len(filled) > 1 and reader.expected:
+        filled = [name for name in filled if _has_names(book, name, reader)] or filled
+    if len(filled) > 1:
+        raise RunError(
+            f"{file} has the sheets {', '.join(map(shown, filled))}. Choose one with read.sheet or --sheet."
+        )
+    if not filled:
+        raise RunError(f"{file} is empty.")
+    return filled[0]
+
+
+def _has_names(book: CalamineWorkbook, sheet: str, reader: Reader) -> bool:
+    keys = set(map(match_key, reader.expected))
+    rows = book.get_sheet_by_name(sheet).to_python(nrows=HEAD_ROWS)
+    return any(2 * len(keys & {match_key(str(cell)) for cell in row}) > len(keys) for row in rows)
+
+
+def _lines(rows: Iterator[list[Any]], reader: Reader) -> Iterator[_Line]:
+    for line, values in enumerate(rows, 1):
+        cells = [value.strip(" \t") if type(value) is str else _as_text(value) for value in values]
+        if line > (reader.settings.skip or 0) and any(cells):
+            yield Row(line, cells, text=",".join(cells)), values
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, float):
+        # A spreadsheet shows 15 digits, so there 0.1 + 0.2 is 0.3. A value that needs more keeps them all.
+        if value.is_integer() and abs(value) < 1e18:
+            return str(int(value))
+        return short if (short := f"{value:.15g}") == f"{value:.12g}" else repr(value)
+    if isinstance(value, CellError):
+        return value.value
+    if isinstance(value, timedelta):
+        minutes, rest = divmod(abs(value), timedelta(minutes=1))
+        seconds = time(second=rest.seconds, microsecond=rest.microseconds).isoformat()[5:]
+        return f"{'-' * (value.days < 0)}{minutes // 60:02}:{minutes % 60:02}{seconds}"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+class _SheetTable:
+    def __init__(self, name: str, layout: Layout, reader: Reader) -> None:
+        self._name, self._layout, self._reader = name, layout, reader
+        self._table = CellTable(reader.engine)
+        self._places, self._origin = Places(), Origin(name)
+        self._types: list[set[type]] = [set() for _ in layout.headers]
+        self._unnamed = [position for position in range(layout.width) if position not in layout.headers]
+        self._chunk: list[_Line] = []
+        self._faulty_rows = 0
+
+    def add(self, row: Row, values: list[Any]) -> None:
+        if any(row.cells[position] for position in self._unnamed):
+            self._reader.reject_row(
+                self._name, row.line, "too many fields: a value under no header", row.text
+            )
+            self._faulty_rows += 1
+            return
+        self._places.mark(self._table.rows + len(self._chunk), self._origin, row.line)
+        self._chunk.append((row, values))
+        if len(self._chunk) * len(self._types) >= CHUNK_CELLS:
+            self._flush()
+
+    def _flush(self) -> None:
+        columns = []
+        for position, types in zip(self._layout.headers, self._types, strict=True):
+            pairs = [(row.cells[position], type(values[position])) for row, values in self._chunk]
+            types |= {kind for text, kind in pairs if text}
+            columns.append([self._cell(text, kind) for text, kind in pairs])
+        self._table.append(columns)
+        self._chunk = []
+
+    def _cell(self, text: str, kind: type) -> str | None:
+        if kind is CellError or "\0" in text:
+            return f"\0{text}"
+        # Typed numbers take the spelling that the column's text is declared to have.
+        return (
+            text.replace(".", ",") if kind is float and self._reader.settings.decimal == "," else text or None
+        )
+
+    def cells(self) -> Cells:
+        self._flush()
+        headers = {f"c{index}": header for index, header in enumerate(self._layout.headers.values())}
+        fields = []
+        for name, (cell, header), types in zip(self._layout.names, headers.items(), self._types, strict=True):
+            is_error = f"prefix({cell}, chr(0))"
+            text = self._reader.without_nulls(f"case when not {is_error} then {cell} end")
+            error = self._reader.without_nulls(f"case when {is_error} then {cell}[2:] end")
+            fields.append(
+                Field(
+                    name,
+                    header,
+                    text,
+                    text,
+                    flaw=f"case when {error} is not null then 'a spreadsheet error' end",
+                    shown=error,
+                    infers=ANY_FAMILY,
+                    plain_numbers=bool(types & {int, float}) and self._reader.settings.decimal != ",",
+                    real_dates=any(issubclass(kind, date | time) for kind in types),
+                )
+            )
+        return Cells(
+            self._name,
+            fields,
+            self._table.name,
+            self._table.rows,
+            places=self._places,
+            filler=filler_test(headers),
+            faulty_rows=self._faulty_rows,
+            positional=not self._layout.has_header,
+        )

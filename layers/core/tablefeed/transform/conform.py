@@ -1,0 +1,119 @@
+"""Brings rows to a destination's own columns and types: binary COPY checks nothing but widths."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from tablefeed.errors import RunError
+from tablefeed.pipeline.model import Destination
+from tablefeed.read.cells import Cells, Field, Reader
+from tablefeed.read.columns import Known, Wanted, match_known, want
+from tablefeed.read.engine import quoted
+from tablefeed.read.names import NameIndex
+from tablefeed.read.typed import ROW, Typed, TypedColumn, stage, stream
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a destination can take."""
+
+    columns: Sequence[Known] | None = None  # None for a file, or a table that is yet to be created
+    takes_new: bool = True  # columns that only the batch has
+    takes_declared: bool = True  # new columns that the pipeline declares
+    computed: Sequence[str] = field(default_factory=list)  # columns that Postgres fills itself
+
+
+def conform(
+    rows: Cells | Typed, destination: Destination, shape: Shape, reader: Reader, streaming: bool
+) -> Typed:
+    typed = _convert(rows, destination, shape, reader, streaming)
+    actual = {column.name: column.type for column in shape.columns or ()}
+    if destination.columns and any(
+        actual.get(column.name, column.type) != column.type for column in typed.columns
+    ):
+        # Declared as one type, and stored as another.
+        again = _convert(typed, destination.model_copy(update={"columns": {}}), shape, reader, streaming)
+        return replace(again, notes=typed.notes + again.notes)
+    return typed
+
+
+def _convert(
+    rows: Cells | Typed, destination: Destination, shape: Shape, reader: Reader, streaming: bool
+) -> Typed:
+    if isinstance(rows, Cells):
+        wanted, notes = _wanted(rows, {}, destination, shape)
+        typed = (stream if streaming else stage)(rows, wanted, reader)
+        # What a source lost cannot be traced through a transform.
+        return replace(typed, notes=notes + typed.notes, rejected_relation=None)
+    given = {column.name: column for column in rows.columns}
+    outline = Cells(
+        rows.name, [Field(c.name, c.name, "", own_type=c.type) for c in rows.columns], "", rows.rows
+    )
+    wanted, notes = _wanted(outline, given, destination, shape)
+    if all(_is_met(column, given.get(column.field.name)) for column in wanted):
+        return replace(_renamed(rows, wanted, given), notes=notes)
+    cells = rows.as_cells(reader.engine)
+    wanted, _ = _wanted(cells, given, destination, shape)
+    typed = (stream if streaming else stage)(cells, wanted, reader)
+    both = typed.rejected_relation if not rows.rejected else None
+    if rows.rejected and not typed.rejected and _keeps_key_types(destination, wanted, given):
+        both = _renamed(rows, wanted, given).rejected_relation
+    return replace(
+        typed, rejected=typed.rejected + rows.rejected, rejected_relation=both, notes=notes + typed.notes
+    )
+
+
+def _wanted(
+    cells: Cells, given: dict[str, TypedColumn], destination: Destination, shape: Shape
+) -> tuple[list[Wanted], list[str]]:
+    wanted, left_out = want(cells, destination.columns, shape.columns or ())
+    known = match_known([column.name for column in wanted], shape.columns or ())
+    computed = match_known([column.name for column in wanted], [Known(name, None) for name in shape.computed])
+    kept = []
+    for column in wanted:
+        is_declared = column.declared or (column.field.name in given and given[column.field.name].declared)
+        column = replace(column, declared=is_declared)
+        if existing := known.get(column.name):
+            kept.append(replace(column, name=existing.name))
+        elif column.name not in computed and (shape.takes_new or (is_declared and shape.takes_declared)):
+            kept.append(column)
+        elif column.name in destination.columns:
+            raise RunError(
+                f"{destination.name} has no column {column.name} to write. Add it, or do not declare it."
+            )
+        else:
+            left_out.append(column.name)
+    if wanted and shape.columns and not known:
+        theirs, ours = (", ".join(c.name for c in columns[:20]) for columns in (wanted, shape.columns))
+        raise RunError(
+            f"{cells.name} has none of the columns of {destination.name}. It has {theirs}; the table has {ours}."
+        )
+    index = NameIndex(column.name for column in kept)
+    keys = {index.find(name) for name in destination.key}
+    notes = [f"{destination.name} does not take the columns {', '.join(left_out)}, so they were left out."]
+    return [replace(c, required=True) if c.name in keys else c for c in kept], notes if left_out else []
+
+
+def _is_met(column: Wanted, given: TypedColumn | None) -> bool:
+    return (
+        given is not None
+        and column.type in (None, given.type)
+        and not (column.check or column.format)
+        and (given.required or not column.required)
+    )
+
+
+def _keeps_key_types(destination: Destination, wanted: list[Wanted], given: dict[str, TypedColumn]) -> bool:
+    index = NameIndex(column.name for column in wanted)
+    keys = {index.find(name) for name in destination.key}
+    return all(c.type in (None, given[c.field.name].type) for c in wanted if c.name in keys)
+
+
+def _renamed(rows: Typed, wanted: list[Wanted], given: dict[str, TypedColumn]) -> Typed:
+    names = [f"{quoted(c.field.name)} as {quoted(c.name)}" for c in wanted] + [ROW] * rows.is_staged
+    select = f"(select {', '.join(names)} from "
+    return replace(
+        rows,
+        columns=[replace(given[column.field.name], name=column.name) for column in wanted],
+        relation=f"{select}{rows.relation})",
+        rejected_relation=rows.rejected_relation and f"{select}{rows.rejected_relation})",
+    )

@@ -1,0 +1,183 @@
+"""Takes a batch's files through reading and transforming, to each destination's rows in its own types."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+from tablefeed.batch import Batch
+from tablefeed.errors import RunError
+from tablefeed.pipeline.model import Destination, Pipeline, Read
+from tablefeed.pipeline.variables import with_overrides
+from tablefeed.read.cells import SAMPLE_ROWS, Cells, Reader
+from tablefeed.read.columns import Known
+from tablefeed.read.engine import Engine, blaming, quoted
+from tablefeed.read.native import native_cells
+from tablefeed.read.rejects import Rejects
+from tablefeed.read.source import SourceRows
+from tablefeed.read.typed import Surprise, Typed
+from tablefeed.transform import python
+from tablefeed.transform.conform import Shape, conform
+from tablefeed.transform.sql import with_hidden_columns
+from tablefeed.transform.wiring import Wiring
+
+STREAMED_FROM_ROWS = SAMPLE_ROWS
+
+
+@dataclass(frozen=True)
+class Inputs:
+    files: Mapping[str, Sequence[tuple[str, Path]]]  # by source: each file's name and path
+    variables: Mapping[str, str]
+    time: datetime
+
+    @classmethod
+    def of(cls, batch: Batch, paths: Sequence[Path], time: datetime) -> "Inputs":
+        files: dict[str, list[tuple[str, Path]]] = {}
+        for part, path in zip(batch.parts, paths, strict=True):
+            files.setdefault(part.source, []).append((part.name, path))
+        return cls(files, batch.variables, time)
+
+
+class Flow:
+    def __init__(
+        self, pipeline: Pipeline, inputs: Inputs, shapes: Mapping[str, Shape], engine: Engine
+    ) -> None:
+        """`shapes` describes the destinations that are tables, by name."""
+        self._pipeline, self._inputs, self._shapes, self._engine = pipeline, inputs, shapes, engine
+        self._wiring = Wiring(pipeline, engine)
+        self._variables = {**with_overrides(pipeline.variables, inputs.variables), "batch_time": inputs.time}
+        self._reading_notes: list[str] = []
+        self._typing_notes: list[str] = []
+        self.rejects = Rejects(engine.new_path(), pipeline.max_rejects)
+        self.sources: dict[str, SourceRows] = {}
+        self.typed: dict[str, Typed] = {}
+
+    @property
+    def notes(self) -> list[str]:
+        return self._reading_notes + self._typing_notes
+
+    @property
+    def rows_read(self) -> int:
+        """Until a source is typed, this may count rows of bare separators too."""
+        counted = [self.typed.get(name) or source.cells for name, source in self.sources.items()]
+        return sum((c.rows or 0) + (c.rejected if isinstance(c, Typed) else c.faulty_rows) for c in counted)
+
+    def read(self) -> None:
+        for name, source in self._pipeline.sources.items():
+            reader = Reader(self._engine, name, source.read, self.rejects, self._reading_notes)
+            self.sources[name] = SourceRows(
+                source, self._inputs.files.get(name, []), self._known(name), reader
+            )
+        for rows in self.sources.values():
+            rows.reader.other_rows = self.rows_read - (rows.cells.rows or 0)
+
+    def sources_of(self, destination: Destination) -> set[str]:
+        query = self._wiring.queries.get(destination.name)
+        named = query.tables if query else {(destination.from_ or "").lower()}
+        sources = set(self._pipeline.sources)
+        direct = {name for name in sources if name.lower() in named}
+        if self._wiring.function:
+            outputs = self._wiring.output_names
+            uses_output = outputs is None or named == {""} or bool(named & {name.lower() for name in outputs})
+            return direct | (sources & set(self._wiring.arguments) if uses_output else set())
+        return direct or sources
+
+    @property
+    def can_stream(self) -> bool:
+        """Streaming reads the rows once, so it serves one table that takes them all."""
+        first, *others = self._pipeline.destinations
+        query = self._wiring.queries.get(first.name)
+        is_simple = not others and bool(first.table) and not self._wiring.function and len(self.sources) == 1
+        is_worthwhile = self.rows_read > STREAMED_FROM_ROWS and not self.rejects.excess(self.rows_read)
+        return is_simple and is_worthwhile and not (query and not query.reads_every_row)
+
+    def outputs(self, streaming: bool) -> dict[str, Typed]:
+        """Each destination's rows. When streaming, this or reading them may raise Surprise."""
+        self.typed, self._typing_notes = {}, []
+        for name, rows in self.sources.items():
+            self.typed[name] = rows.typed(streaming)
+            self._typing_notes += self.typed[name].notes
+        self._refuse_excess()
+        made: dict[str, Cells] = {}
+        if function := self._wiring.function:
+            reader = self._reader(function.name)
+            made = python.call(function, self.typed, self._variables, self._wiring.used_names, reader)
+            self._wiring.check_inputs(set(made), RunError)
+        try:
+            outputs = {d.name: self._output(d, made, streaming) for d in self._pipeline.destinations}
+        except RunError:
+            if streaming:  # the sample's types may be what is wrong
+                raise Surprise from None
+            raise
+        self._typing_notes += [note for output in outputs.values() for note in output.notes]
+        self._refuse_excess()
+        return outputs
+
+    def _refuse_excess(self) -> None:
+        if excess := self.rejects.excess(self.rows_read):
+            raise RunError(excess)
+
+    def _known(self, source: str) -> list[Known]:
+        """The columns of the tables that take this source as it is, which type it."""
+        destinations = self._pipeline.destinations
+        direct = [d for d in destinations if self._wiring.takes_source(d, source)]
+        known: dict[str, Known] = {}
+        for destination in (d for d in direct if d.table):
+            for column in self._shapes[destination.name].columns or ():
+                if column.name in destination.columns:
+                    column = replace(column, type=None)  # the destination's own settings read it
+                earlier = known.get(column.name, column)
+                agreed = column.type if earlier.type == column.type else None
+                known[column.name] = replace(
+                    column, type=agreed, required=column.required and len(destinations) == 1
+                )
+        for name, declared in ((n, c) for d in direct for n, c in d.columns.items() if c.type or c.format):
+            known[declared.from_ or name] = Known(declared.from_ or name, None)
+        return list(known.values())
+
+    def _reader(self, name: str, settings: Read | None = None) -> Reader:
+        zones = {source.read.timezone for source in self._pipeline.sources.values()}
+        settings = settings or Read(timezone=zones.pop() if len(zones) == 1 else None)
+        return Reader(
+            self._engine, name, settings, self.rejects, self._typing_notes, other_rows=self.rows_read
+        )
+
+    def _output(self, destination: Destination, made: dict[str, Cells], streaming: bool) -> Typed:
+        shape = self._shapes.get(destination.name, Shape())
+        reader = self._reader(destination.name)
+        with blaming(f"The sql of {destination.name}" if destination.sql else destination.name):
+            if destination.sql:
+                return conform(self._queried(destination, made), destination, shape, reader, streaming)
+            name = self._wiring.input_of(destination, set(made))
+            rows: Cells | Typed = made.get(name) or self.typed[name]
+            if isinstance(rows, Typed):
+                reader = self._reader(destination.name, self._pipeline.sources[name].read)
+            return conform(rows, destination, shape, reader, streaming)
+
+    def _queried(self, destination: Destination, made: dict[str, Cells]) -> Cells:
+        engine, query = self._engine, self._wiring.queries[destination.name]
+        for name, value in self._variables.items():
+            if name.lower() in map(str.lower, query.variables):
+                engine.run(f"set variable {quoted(name)} = ?", value)
+        inputs = {name: typed for name, typed in self.typed.items() if name.lower() in query.tables}
+        for name, cells in made.items():
+            if name.lower() in query.tables:
+                inputs[name] = conform(
+                    cells, Destination.model_construct(), Shape(), self._reader(name), streaming=False
+                )
+        for name, typed in inputs.items():
+            if not typed.columns:
+                view = 'select null as "#nothing" where false'
+            else:
+                view = with_hidden_columns(typed, engine) if query.names_hidden_columns else typed.query
+            engine.run(f"create or replace view {quoted(name)} as {view}")
+        if not any(typed.rows for typed in inputs.values()) and not all(
+            typed.columns for typed in inputs.values()
+        ):
+            return Cells(destination.name, [], "(select 1 where false)", rows=0)  # no records, so no columns
+        text = (
+            query.hiding_columns_of({name.lower() for name in inputs})
+            if query.names_hidden_columns
+            else query.text
+        )
+        return native_cells(destination.name, text, engine, reserved=())

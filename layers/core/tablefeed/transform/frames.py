@@ -1,0 +1,72 @@
+"""Moves rows to and from pandas without letting a value pass through a float."""
+
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from typing import Any
+
+from tablefeed.read.cells import Cells, Reader
+from tablefeed.read.engine import Engine, quoted
+from tablefeed.read.names import column_names
+from tablefeed.read.native import native_field
+from tablefeed.read.typed import Typed
+from tablefeed.read.values import ValueColumn
+
+
+def to_frame(typed: Typed, readers: Mapping[str, Callable[[Any], Any]], engine: Engine) -> Any:
+    import pandas
+
+    if not typed.columns:
+        return pandas.DataFrame()
+    readers = {
+        **readers,
+        **{c.name: Decimal for c in typed.columns if c.type.name == "numeric" and not c.type.array},
+    }
+    columns = (
+        f"{quoted(c.name)}{'::varchar' * (c.name in readers)} as {quoted(c.name)}" for c in typed.columns
+    )
+    frame = engine.connection.sql(f"select {', '.join(columns)} from {typed.relation}").df()
+    for name, read in readers.items():
+        values = [read(text) if isinstance(text, str) else None for text in frame[name].tolist()]
+        frame[name] = pandas.Series(values, dtype=object)
+    # With numpy's integers, a gap left by a join would turn the whole column into floats.
+    return frame.astype({name: "Int64" for name, dtype in frame.dtypes.items() if dtype.kind == "i"})
+
+
+def from_frame(name: str, frame: Any, dates: set[str], reader: Reader) -> Cells:
+    """DuckDB types a column of Python objects from a sample, and rounds the rest, so those go as cells."""
+    import pandas
+
+    engine, table = reader.engine, reader.engine.new_name()
+    levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
+    frame = (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
+    headers = [
+        " ".join(map(str, header)) if isinstance(header, tuple) else str(header) for header in frame.columns
+    ]
+    columns, objects = {}, {}
+    for position in range(len(headers)):
+        cell, series = f"c{position}", frame.iloc[:, position]
+        if series.dtype.kind == "O" and not isinstance(series.dtype, pandas.StringDtype):
+            objects[cell] = ValueColumn(name)
+            values = series.astype(object).where(series.notna(), None).tolist()
+            series = pandas.Series(objects[cell].cells(values), dtype="string")
+        columns[cell] = series
+    engine.connection.register("_output", pandas.DataFrame(columns or {"c0": []}))
+    rows = engine.value(f"create table {table} as from _output")
+    engine.connection.unregister("_output")
+    types = map(str, engine.connection.table(table).types)
+    fields = []
+    for column, header, cell, duck_type in zip(
+        column_names(headers, ()), headers, columns, types, strict=False
+    ):
+        if cell in objects:
+            fields.append(objects[cell].as_field(column, header, cell, reader))
+        elif header in dates and _holds_dates(columns[cell]):
+            fields.append(native_field(column, header, f"{cell}::date", "DATE"))
+        else:
+            fields.append(native_field(column, header, cell, duck_type))
+    return Cells(name, fields, table, rows)
+
+
+def _holds_dates(series: Any) -> bool:
+    """pandas has no dates, so a source's date column comes back as midnights."""
+    return series.dtype.kind == "M" and series.dt.tz is None and series.equals(series.dt.normalize())

@@ -1,0 +1,97 @@
+"""A destination's SQL: what it reads, whether it can stream, and the columns that `*` leaves out."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from tablefeed.errors import UsageError
+from tablefeed.read.cell_table import text_columns
+from tablefeed.read.engine import Engine, quoted
+from tablefeed.read.names import HIDDEN_COLUMNS
+from tablefeed.read.typed import ROW, Typed
+
+Node = dict[str, Any]
+
+
+class Query:
+    def __init__(self, sql: str, destination: str, engine: Engine) -> None:
+        self._engine = engine
+        self._tree = json.loads(engine.value("select json_serialize_sql(?)", sql))
+        if self._tree["error"] or len(self._tree["statements"]) != 1:
+            problem = self._tree.get("error_message") or "it has several statements"
+            raise UsageError(f"The sql of {destination} must be one query: {problem}.")
+        self.text = engine.connection.extract_statements(sql)[0].query.rstrip().removesuffix(";")
+        nodes = list(_nodes(self._tree))
+        own = {entry["key"].lower() for node in nodes for entry in node.get("cte_map", {}).get("map", [])}
+        self.tables = {node["table_name"].lower() for node in nodes if node.get("type") == "BASE_TABLE"}
+        self.inputs = self.tables - own
+        self.variables = {node["identifier"] for node in nodes if node.get("class") == "PARAMETER"}
+        self.names_hidden_columns = any(
+            node["column_names"][-1].lower() in HIDDEN_COLUMNS
+            for node in nodes
+            if node.get("class") == "COLUMN_REF"
+        )
+
+    @property
+    def reads_every_row(self) -> bool:
+        """Only then does streaming check every row: DuckDB may apply a filter or a limit first."""
+        node = self._tree["statements"][0]["node"]
+        narrowing = ("modifiers", "where_clause", "having", "qualify", "sample", "group_expressions")
+        return (
+            node["type"] == "SELECT_NODE"
+            and node["from_table"]["type"] == "BASE_TABLE"
+            and not (node["from_table"].get("sample") or node.get("cte_map", {}).get("map"))
+            and not any(map(node.get, narrowing))
+            and not self.names_hidden_columns
+        )
+
+    def hiding_columns_of(self, sources: set[str]) -> str:
+        """The query for sources that have `_file` and `_line`, with those left out of each `*`."""
+        for select in (node for node in _nodes(self._tree) if node.get("type") == "SELECT_NODE"):
+            aliases = {
+                (table["alias"] or table["table_name"]).lower()
+                for table in _joined(select["from_table"])
+                if table["table_name"].lower() in sources & self.inputs
+            }
+            for star in _nodes(select["select_list"], within_subqueries=False):
+                name = star.get("relation_name", "").lower()
+                if (
+                    star.get("class") == "STAR"
+                    and aliases
+                    and (not name or name in aliases)
+                    and not star["expr"]
+                ):
+                    star["exclude_list"] = list(dict.fromkeys([*star["exclude_list"], *HIDDEN_COLUMNS]))
+        return str(self._engine.value("select json_deserialize_sql(?)", json.dumps(self._tree)))
+
+
+def _nodes(tree: Any, within_subqueries: bool = True) -> Iterator[Node]:
+    if isinstance(tree, dict):
+        yield tree
+        tree = list(tree.values()) if within_subqueries or tree.get("class") != "SUBQUERY" else []
+    for child in tree if isinstance(tree, list) else []:
+        yield from _nodes(child, within_subqueries)
+
+
+def _joined(table: Node) -> list[Node]:
+    if table["type"] == "JOIN":
+        return _joined(table["left"]) + _joined(table["right"])
+    return [table] if table["type"] == "BASE_TABLE" else []
+
+
+def with_hidden_columns(typed: Typed, engine: Engine) -> str:
+    places, jumps = typed.places, engine.new_name()
+    columns: dict[str, list[str | None]] = {
+        "ordinal": list(map(str, places.ordinals)),
+        "line": list(map(str, places.lines)),
+        "file": [origin.name for origin in places.origins],
+    }
+    engine.connection.register("_places", text_columns(columns))
+    engine.run(
+        f"create table {jumps} as select ordinal::bigint as ordinal, line::bigint as line, file from _places"
+    )
+    names = "".join(f"t.{quoted(column.name)}, " for column in typed.columns)
+    return (
+        f"select {names}p.file as _file, nullif(p.line, 0) + t.{ROW} - p.ordinal as _line "
+        f"from {typed.relation} as t asof left join {jumps} as p on t.{ROW} >= p.ordinal order by t.{ROW}"
+    )

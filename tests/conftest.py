@@ -1,0 +1,142 @@
+import itertools
+import json
+import os
+from dataclasses import dataclass
+from textwrap import dedent
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tablefeed.cli.main import main
+from tablefeed.load.database import Database
+from tablefeed.local.postgres import private_postgres
+from tablefeed.read.engine import quoted
+
+os.environ.update(
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_EC2_METADATA_DISABLED="true",
+    SAM_CLI_TELEMETRY="0",
+)
+for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "TABLEFEED_DATABASE_URL"):
+    os.environ.pop(name, None)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+_database_numbers = itertools.count()
+
+
+@dataclass
+class Db:
+    url: str
+
+    @property
+    def database(self):
+        return Database.from_url(self.url)
+
+    def run(self, sql, **parameters):
+        with self.database.connect() as session:
+            return session.run(sql, **parameters)
+
+    def value(self, sql, **parameters):
+        return self.run(sql, **parameters)[0][0]
+
+    def exists(self, table):
+        return self.value("select to_regclass(:table) is not null", table=table)
+
+    def types(self, table):
+        query = (
+            "select attname, format_type(atttypid, atttypmod) from pg_attribute "
+            "where attrelid = to_regclass(:table) and attnum > 0 and not attisdropped order by attnum"
+        )
+        return dict(self.run(query, table=table))
+
+    def rows(self, table, order="ctid"):
+        """As dicts of the text that Postgres prints."""
+        names = list(self.types(table))
+        texts = ", ".join(f"{quoted(name)}::text" for name in names)
+        order = ", ".join(f"t.{name.strip()}" for name in order.split(","))
+        found = self.run(f"select {texts} from {table} as t order by {order}")
+        return [dict(zip(names, row, strict=True)) for row in found]
+
+    def values(self, table, order="ctid"):
+        return [tuple(row.values()) for row in self.rows(table, order)]
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with private_postgres(settings={"fsync": "off", "timezone": "UTC"}) as server:
+        yield server
+
+
+@pytest.fixture
+def db(postgres):
+    name = f"test_{next(_database_numbers)}"
+    server = Db(postgres.url)
+    server.run(f"create database {name}")
+    yield Db(f"{postgres.url.rpartition('/')[0]}/{name}")
+    server.run(f"drop database {name} with (force)")
+
+
+class Result(dict):
+    """What `--json` printed, with the exit status and standard error."""
+
+    exit = 0
+    stderr = ""
+
+    @property
+    def reject_lines(self):
+        return [reject["line"] for reject in self["rejects"]]
+
+    @property
+    def notes(self):
+        return "\n".join(self["notes"])
+
+    def counts(self, *names, destination=0):
+        return tuple(self["destinations"][destination][name] for name in names)
+
+
+class Feed:
+    """Runs the command line in this process, in a folder of its own."""
+
+    def __init__(self, db, folder, capsys):
+        self.db, self.folder, self._capsys = db, folder, capsys
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def command(self, *words):
+        status = main([*map(str, words), "--json"])
+        printed = self._capsys.readouterr()
+        result = Result(json.loads(printed.out))
+        result.exit, result.stderr = status, printed.err
+        return result
+
+    def load(self, content, *options, name="data.csv", table="t"):
+        file = self.write(name, content)
+        return self.command("load", file, "--table", table, "--database-url", self.db.url, *options)
+
+    def run(self, pipeline, *options, **inputs):
+        """Each input is a file's content, or a pair of its name and content."""
+        text = dedent(pipeline) if isinstance(pipeline, str) else json.dumps(pipeline, ensure_ascii=False)
+        words = ["run", self.write("feed.yaml", text), "--database-url", self.db.url, *options]
+        for source, given in inputs.items():
+            name, content = given if isinstance(given, tuple) else (f"{source}.csv", given)
+            words += ["--input", f"{source}={self.write(name, content)}"]
+        return self.command(*words)
+
+    def declared(self, content, columns, name="data.csv", max_rejects=0, select=None, **read):
+        source = {"columns": columns, "read": read, **({"select": select} if select else {})}
+        destinations = [{"table": "t", "mode": "append"}]
+        pipeline = {"max_rejects": max_rejects, "sources": {"data": source}, "destinations": destinations}
+        return self.run(pipeline, data=(name, content))
+
+
+@pytest.fixture
+def feed(db, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Feed(db, tmp_path, capsys)
