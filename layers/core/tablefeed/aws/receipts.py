@@ -1,0 +1,72 @@
+"""Receipts: each run's report, left in the bucket for operators who have no route to the database."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from tablefeed.aws import keys
+from tablefeed.aws.bucket import Bucket, in_parallel
+from tablefeed.errors import RunError
+from tablefeed.report import Reject, Report
+
+RECEIPT_FORMAT = 1
+UNSETTLED = ("retrying", "unknown")
+
+_LOOK_BEYOND = 500  # a run's end can be older than a try that a repeated event began
+
+
+def write_receipt(bucket: Bucket, report: Report) -> None:
+    """A repeated delivery writes the same receipt to the same key."""
+    receipt = {"format": RECEIPT_FORMAT, **replace(report, repeat=False).to_json()}
+    settled = report.status not in UNSETTLED
+    key = keys.receipt(report.pipeline, report.started_at, report.run, report.batch, settled)
+    bucket.write(key, json.dumps(receipt, indent=1).encode())
+
+
+def pipelines_with_receipts(bucket: Bucket) -> list[str]:
+    return list(bucket.folders(keys.RECEIPTS))
+
+
+def recent_receipts(bucket: Bucket, pipeline: str, limit: int = 20) -> list[Report]:
+    """Newest first, and one for each run however often it was tried."""
+    listed = list(bucket.keys(keys.receipts(pipeline), limit + _LOOK_BEYOND))
+    return in_parallel(lambda key: _read(bucket, key), _last_words(listed)[:limit])
+
+
+def find_receipt(bucket: Bucket, batch: str) -> Report | None:
+    """The receipt of a batch's latest run."""
+    found = []
+    for key in bucket.keys(keys.receipts(keys.pipeline_of_batch(batch))):
+        if keys.id_in(key) == batch:
+            found.append(key)
+            if keys.run_in(key)[1]:
+                break
+    return _read(bucket, _last_words(found)[0]) if found else None
+
+
+def _last_words(listed: list[str]) -> list[str]:
+    """For each run, its end, or else its newest try."""
+    chosen: dict[str, str] = {}
+    for key in listed:
+        run, settled = keys.run_in(key)
+        if settled or run not in chosen:
+            chosen[run] = key
+    return sorted(chosen.values())
+
+
+def all_rejects(bucket: Bucket, report: Report, folder: Path) -> Iterator[Reject]:
+    """Every reject of a run, by way of a file in `folder`. The receipt holds only the first ones."""
+    if not report.rejects_location:
+        yield from report.rejects
+        return
+    file = bucket.download(bucket.key_in(report.rejects_location), None, folder / "rejects.jsonl")
+    with file.open("rb") as lines:
+        yield from (Reject(**json.loads(line)) for line in lines)
+
+
+def _read(bucket: Bucket, key: str) -> Report:
+    receipt = json.loads(bucket.read(key)[0])
+    if (found := receipt.pop("format")) != RECEIPT_FORMAT:
+        raise RunError(f"{bucket.url(key)} has format {found}. Upgrade tablefeed to read it.")
+    return Report.from_json(receipt)
