@@ -1,0 +1,1 @@
+"""What builds the stack. None of it is deployed or installed."""
