@@ -47,6 +47,10 @@ class Document:
             if key == "<<" and isinstance(value_node, yaml.MappingNode):
                 merged |= self._value(value_node, place)
                 continue
+            last = next(reversed(own), None)
+            if last and re.fullmatch(r"[a-zA-Z ]+\( *\d+,\d+ *\)(\[\])?", f"{own[last]},{key}"):
+                own[last] += f",{key}"  # in braces, YAML ends numeric(8,2) at its comma
+                continue
             self.lines[(*place, key)] = key_node.start_mark.line + 1
             if key in own:
                 self.mistakes.append(((*place, key), "this key is given twice"))

@@ -29,6 +29,7 @@ class JsonRecords:
         self._table = RecordTable(name, reader)
         self._exact = Exact()
         self._faulty_rows = 0
+        self._outcomes: set[tuple[str, str]] = set()
         self._paths = {path: steps for path in reader.paths if (steps := _steps(path))}
 
     def add_lines(self, file: File) -> None:
@@ -75,6 +76,10 @@ class JsonRecords:
     def cells(self) -> Cells:
         cells = self._table.cells()
         cells.faulty_rows = self._faulty_rows
+        mistaken = {
+            p for p in self._paths if (p, "absent") in self._outcomes and (p, "found") not in self._outcomes
+        }
+        cells.fields = [field for field in cells.fields if field.header not in mistaken]
         return cells
 
     def _add(self, record: Any, origin: Origin, line: int) -> None:
@@ -84,8 +89,9 @@ class JsonRecords:
             self._reject(origin, line, reason, json.dumps(record, default=str, ensure_ascii=False))
             return
         for path, steps in self._paths.items():
-            if path not in record and (found := _reach(record, steps)):
-                record[path] = found[0]
+            if path not in record:
+                record[path], outcome = _reach(record, steps)
+                self._outcomes.add((path, outcome))
         self._table.add(record, origin, line)
 
     def _reject(self, origin: Origin, line: int, reason: str, text: str) -> None:
@@ -123,18 +129,18 @@ def _steps(path: str) -> list[str | int]:
     return steps if len(steps) > 1 else []
 
 
-def _reach(value: Any, steps: list[str | int]) -> list[Any]:
-    """The value at the path, in a list; an empty list where a key is absent."""
+def _reach(value: Any, steps: list[str | int]) -> tuple[Any, str]:
+    """The value at the path, and whether it was found, lay under something empty, or is absent."""
     for step in steps:
         if value is None or (isinstance(value, list) and isinstance(step, int) and step >= len(value)):
-            return [None]
+            return None, "empty"
         if isinstance(value, dict) and isinstance(step, str):
             key = step if step in value else next((k for k in value if match_key(k) == match_key(step)), None)
             if key is None:
-                return []
+                return None, "absent"
             value = value[key]
         elif isinstance(value, list) and isinstance(step, int):
             value = value[step]
         else:
-            return []
-    return [value]
+            return None, "absent"
+    return value, "found"

@@ -153,25 +153,33 @@ def _is_preamble(rows: list[Row], index: int, used: int) -> bool:
     """Whether a row that is wide enough for the header has a better header below it."""
     row = rows[index]
     for at in range(index + 1, min(len(rows), _TITLE_ROWS)):
-        later, previous = rows[at], rows[at - 1]
-        if _is_labels(later) and later.filled >= max(used - 1, row.filled):
-            heads_values = any(
-                not look(later.cells[i]) for i in _typed(rows[at + 1 :]) if i < len(later.cells)
-            )
-            set_apart = not _touching(previous, later)
-            if _is_detail(row) and (row.cells[0][-1] == ":" or set_apart or not _is_labels(row)):
-                return set_apart or heads_values or row.cells[0][-1] == ":" or later.filled > row.filled
-            if len(row.cells) != len(later.cells) and set_apart:
-                return True
-            is_fuller = later.filled > row.filled and not _is_units(later, rows[at + 1 : at + _BODY_ROWS])
-            return is_fuller and (set_apart or heads_values)
-        if later.filled > 2 or not (used > 2 or _is_detail(row)):
+        if _is_labels(rows[at]) and rows[at].filled >= max(used - 1, min(row.filled, used)):
+            return _is_better_header(row, rows[at], not _touching(rows[at - 1], rows[at]), rows[at + 1 :])
+        if rows[at].filled > 2 and not _is_detail(rows[at]):
+            return False
+        if used <= 2 and not _is_detail(row):
             return False
     return False
 
 
+def _is_better_header(row: Row, later: Row, is_set_apart: bool, body: list[Row]) -> bool:
+    """`later` is a row of words. It may as well be a data row, so something more must speak for it."""
+    if _is_units(later, body[:_BODY_ROWS]):
+        return False
+    heads_values = any(
+        later.cells[i] and not look(later.cells[i]) for i in _typed(body) if i < len(later.cells)
+    )
+    is_unlike = later.filled > row.filled or len(later.cells) != len(row.cells)
+    if _is_detail(row):
+        is_remark = row.cells[0].endswith(":") or (row.cells[0].startswith("# ") and heads_values)
+        has_value = not _is_labels(row)
+        if is_remark or (has_value and (is_set_apart or heads_values)) or (is_set_apart and heads_values):
+            return True
+    return is_unlike and (is_set_apart or heads_values)
+
+
 def _is_detail(row: Row) -> bool:
-    return row.filled <= 2 and bool(_DETAIL.fullmatch(row.cells[0]))
+    return row.cells[0].startswith("#") or (row.filled <= 2 and bool(_DETAIL.fullmatch(row.cells[0])))
 
 
 def _touching(above: Row, below: Row) -> bool:

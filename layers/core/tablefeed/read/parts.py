@@ -45,7 +45,7 @@ def _read(
             else replace(reader, settings=settings.model_copy(update={"encoding": "utf-8"}))
         )
         for text in records.add_document(file, select):
-            selected = File(file.name, engine.new_path())
+            selected = File(file.name, engine.new_path(), is_inner=True)
             selected.path.write_text(text, encoding="utf-8", errors="surrogatepass", newline="")
             yield from _read(selected, None, inner, records, alone)
         return

@@ -29,6 +29,7 @@ _JSON = re.compile(rb'\{\s*(?:"(?:[^"\\\n]|\\.)*"\s*:|\})|\[\s*(?:[{\[]|\]\s*$)'
 class File:
     name: str
     path: Path
+    is_inner: bool = False  # taken from under `select`, so the name says nothing of its format
 
     def head(self) -> bytes:
         with self.path.open("rb") as file:
@@ -87,7 +88,7 @@ def decompress(file: File, engine: Engine) -> File:
         with opening_archive(file.name):
             if file.head().startswith(b"\x1f\x8b"):
                 with gzip.open(file.path) as inner:
-                    file = _copy(inner, file.name, engine.new_path(), limit)
+                    file = replace(file, path=_copy(inner, file.name, engine.new_path(), limit).path)
             elif file.head().startswith((b"PK\x03\x04", b"PK\x05\x06")):
                 with zipfile.ZipFile(file.path) as archive:
                     if "xl/workbook.xml" in archive.namelist():
@@ -161,7 +162,7 @@ def text_format(file: File) -> str:
     if _MARKUP.match(head):
         words = " ".join(re.sub(r"<[^>]*>", " ", head.decode(errors="replace")).split())
         raise RunError(f"{file.name} is an HTML or XML page (<html>), not data. It says {shown(words, 200)}.")
-    suffix = PurePosixPath(file.name.lower().removesuffix(".gz")).suffix
+    suffix = "" if file.is_inner else PurePosixPath(file.name.lower().removesuffix(".gz")).suffix
     if not _JSON.match(head) and suffix not in (".json", ".jsonl", ".ndjson"):
         return "csv"
     first_line, _, rest = head.partition(b"\n")

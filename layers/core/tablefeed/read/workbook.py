@@ -39,7 +39,7 @@ def read_workbook(file: File, reader: Reader) -> Cells:
             CalamineWorkbook.from_filelike(handle) as book,
         ):
             sheet_name = _choose_sheet(book, file.name, reader)
-            sheet = book.get_sheet_by_name(sheet_name)
+            sheet = book.get_sheet_by_name(sheet_name, load_merged_cells=False)
     except CalamineError as error:
         raise RunError(f"{file.name} cannot be read as an xlsx workbook: {shown(str(error), 200)}.") from None
     if not sheet.height:
@@ -103,7 +103,9 @@ def _choose_sheet(book: CalamineWorkbook, file: str, reader: Reader) -> str:
         s.name for s in book.sheets_metadata if s.name in names and s.visible == SheetVisibleEnum.Visible
     ]
     filled = (
-        [name for name in visible if book.get_sheet_by_name(name).height] if len(visible) > 1 else visible
+        [name for name in visible if book.get_sheet_by_name(name, load_merged_cells=False).height]
+        if len(visible) > 1
+        else visible
     )
     if len(filled) > 1 and reader.expected:
         filled = [name for name in filled if _has_names(book, name, reader)] or filled
@@ -118,7 +120,7 @@ def _choose_sheet(book: CalamineWorkbook, file: str, reader: Reader) -> str:
 
 def _has_names(book: CalamineWorkbook, sheet: str, reader: Reader) -> bool:
     keys = set(map(match_key, reader.expected))
-    rows = book.get_sheet_by_name(sheet).to_python(nrows=HEAD_ROWS)
+    rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(nrows=HEAD_ROWS)
     return any(2 * len(keys & {match_key(str(cell)) for cell in row}) > len(keys) for row in rows)
 
 

@@ -122,7 +122,7 @@ class Flow:
         destinations = self._pipeline.destinations
         direct = [d for d in destinations if self._wiring.takes_source(d, source)]
         known: dict[str, Known] = {}
-        for destination in (d for d in direct if d.table):
+        for destination in (d for d in direct if d.name in self._shapes):
             for column in self._shapes[destination.name].columns or ():
                 if column.name in destination.columns:
                     column = replace(column, type=None)  # the destination's own settings read it
@@ -180,4 +180,6 @@ class Flow:
             if query.names_hidden_columns
             else query.text
         )
-        return native_cells(destination.name, text, engine, reserved=())
+        view = engine.new_name()
+        engine.run(f"create view {view} as {text}\n")  # in a view, $name is the variable that was set
+        return native_cells(destination.name, f"from {view}", engine, reserved=())

@@ -1,0 +1,95 @@
+import io
+from datetime import date, datetime, time
+
+import openpyxl
+
+
+def workbook(*rows, first_cell=(1, 1), **other_sheets):
+    book = openpyxl.Workbook()
+    for down, row in enumerate(rows):
+        for across, value in enumerate(row):
+            book.active.cell(first_cell[0] + down, first_cell[1] + across, value)
+    for name, content in other_sheets.items():
+        sheet = book.create_sheet(name)
+        for row in content:
+            sheet.append(row)
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def test_cells_keep_their_types(feed):
+    header = ["N", "Share", "Sum", "Day", "At", "Clock", "Done", "Code"]
+    row = [
+        7,
+        0.1234567890123456,
+        0.1 + 0.2,
+        date(2024, 3, 4),
+        datetime(2024, 3, 4, 5, 6, 7),
+        time(9, 30),
+        True,
+        "007",
+    ]
+    feed.load(workbook(header, row), name="a.xlsx")
+    assert feed.db.values("t") == [
+        ("7", "0.1234567890123456", "0.3", "2024-03-04", "2024-03-04 05:06:07", "09:30:00", "true", "007")
+    ]
+    assert list(feed.db.types("t").values())[:4] == ["bigint", "numeric", "numeric", "date"]
+
+
+def test_the_table_is_found_and_rejects_have_the_sheets_row(feed):
+    rows = [
+        ["Stock"],
+        [],
+        ["sku", "grams"],
+        [None, "(g)"],
+        ["a", 2],
+        [],
+        ["b", "#DIV/0!"],
+        ["c", 3],
+        ["Total", 5],
+    ]
+    result = feed.load(workbook(*rows, first_cell=(3, 2)), "--max-rejects", "1", name="a.xlsx")
+    assert feed.db.rows("t") == [{"sku": "a", "grams": "2"}, {"sku": "c", "grams": "3"}]
+    reject = result["rejects"][0]
+    assert (reject["line"], reject["column"], reject["value"]) == (9, "grams", "#DIV/0!")
+    assert "totals: line 11" in result.notes
+
+
+def test_an_error_cell_is_no_reject_when_it_is_unused_or_listed_as_null(feed):
+    content = workbook(["a", "b", "c"], [1, "#N/A", "#REF!"], [2, 5, 6])
+    feed.declared(content, {"a": "integer", "b": "integer"}, name="a.xlsx", nulls=["#N/A"])
+    assert feed.db.values("t") == [("1", None), ("2", "5")]
+
+
+def test_real_cells_beside_typed_ones(feed):
+    content = workbook(["day", "kg"], [date(2024, 3, 4), 1.234], ["05/06/2024", "2,5"])
+    columns = {"day": {"type": "date", "format": "%d/%m/%Y"}, "kg": "numeric"}
+    assert feed.declared(content, columns, name="a.xlsx").reject_lines == [3]
+    feed.declared(content, columns, name="a.xlsx", decimal=",")
+    assert feed.db.values("t") == [("2024-03-04", "1.234"), ("2024-06-05", "2.500")]
+
+
+def test_choosing_a_sheet(feed):
+    content = workbook(["about"], ["this file"], Orders=[["id", "n"], [1, 2]], Empty=[])
+    assert "read.sheet" in feed.load(content, name="a.xlsx")["error"]
+    assert '"Orders"' in feed.load(content, "--sheet", "Sales", name="a.xlsx")["error"]
+    feed.load(content, "--sheet", "orders", name="a.xlsx")
+    feed.load(content, name="a.xlsx")  # now the table's columns point to it
+    assert feed.db.values("t") == [("1", "2")] * 2
+
+
+def test_a_formula_that_was_never_calculated_is_not_read_as_empty(feed):
+    assert "cell B2" in feed.load(workbook(["a", "b"], [1, "=A2*2"]), name="a.xlsx")["error"]
+
+
+def test_a_sheet_too_large_to_hold_is_refused(feed):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1000000"] = "a", "b"
+    book.save(saved := io.BytesIO())
+    assert "limit" in feed.load(saved.getvalue(), name="a.xlsx")["error"]
+
+
+def test_a_long_sheet(feed):
+    result = feed.load(workbook(["n", "half"], *([n, n / 2] for n in range(1500))), name="a.xlsx")
+    assert result["rows_read"] == 1500
+    assert feed.db.values("t")[-1] == ("1499", "749.5")
