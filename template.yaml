@@ -387,12 +387,10 @@ Resources:
           - {Status: Enabled, Prefix: requests/, ExpirationInDays: 15, NoncurrentVersionExpiration: {NoncurrentDays: 1}}
           - {Status: Enabled, Prefix: held/, ExpirationInDays: 15, NoncurrentVersionExpiration: {NoncurrentDays: 1}}
           - {Status: Enabled, Prefix: leases/, NoncurrentVersionExpiration: {NoncurrentDays: 1}}
+          - {Status: Enabled, Prefix: outputs/, NoncurrentVersionExpiration: {NoncurrentDays: !Ref RetentionDays}}
           # An overwritten file in the inbox is still a batch that someone may reload.
-          - {Status: Enabled, Prefix: inbox/, ExpirationInDays: !Ref RetentionDays}
-          - Status: Enabled
-            NoncurrentVersionExpiration: {NoncurrentDays: !Ref RetentionDays}
-            ExpiredObjectDeleteMarker: true
-            AbortIncompleteMultipartUpload: {DaysAfterInitiation: 7}
+          - {Status: Enabled, Prefix: inbox/, ExpirationInDays: !Ref RetentionDays, NoncurrentVersionExpiration: {NoncurrentDays: !Ref RetentionDays}}
+          - {Status: Enabled, AbortIncompleteMultipartUpload: {DaysAfterInitiation: 7}}
 
   BucketPolicy:
     Type: AWS::S3::BucketPolicy
@@ -748,6 +746,15 @@ Outputs:
   VpcId:
     Condition: NewDatabase
     Value: !Ref Vpc
+  SubnetIds:
+    Condition: NewDatabase
+    Value: !Sub ${SubnetA},${SubnetB}
+  RouteTableId:
+    Condition: NewDatabase
+    Value: !Ref Routes
+  DatabaseSecurityGroupId:
+    Condition: NewDatabase
+    Value: !Ref DatabaseSecurityGroup
   ClientSecurityGroupId:
     Condition: NewDatabase
     Description: Give this group to anything in the VPC that should reach the database.

@@ -1,4 +1,4 @@
--- Run by the master user when the stack is created or updated, so each statement can run again.
+-- Run by the master user. A restored database has the roles already, so each statement can run again.
 do $$
 begin
     if to_regrole('tablefeed_loader') is null then
