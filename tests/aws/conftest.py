@@ -11,6 +11,7 @@ import pytest
 from botocore.client import BaseClient
 
 from scripts.template import updated
+from tablefeed.errors import UsageError
 from tablefeed.local.cloud import PROJECT, LocalCloud, local_cloud
 from tests.extract.api_server import api_server
 from tests.stack.deployment import ACCOUNT, TEMPLATE, Deployment
@@ -61,7 +62,7 @@ class TemplateCloud(LocalCloud):
     def deployment(self):
         try:
             template = updated(TEMPLATE, self.pipelines)
-        except Exception:  # a test of a pipeline that the build would have refused
+        except UsageError:  # a test of a pipeline that the build would have refused
             template = TEMPLATE
         stack = self.bucket.name.partition(f"-{ACCOUNT}")[0]
         declared = Deployment(template).template["Parameters"]
