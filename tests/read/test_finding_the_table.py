@@ -46,6 +46,7 @@ SAVED_AGAIN = {
     "totals": CLEAN + "Total,,49.75\n",
     "totals that fill the row": CLEAN + "Total,3,49.75\n",
     "notes below": CLEAN + "\nCounted by the night shift\nSource: stores\n",
+    "footnotes": CLEAN + "=====\nFootnotes\n1 - Weighed dry\n",
     "row count below": CLEAN + "(3 rows)\n",
     "code fence": f"```csv\n{CLEAN}```\n",
 }
@@ -152,6 +153,17 @@ def test_every_setting_overrides_what_is_worked_out(feed):
 def test_quoted_values_keep_their_spaces_and_emptiness(feed):
     feed.load('n,note\n1," a "\n2,""\n3,\n4,  b  \n5,"x ""y"""\n6, \n')
     assert [note for _, note in feed.db.values("t")] == [" a ", "", None, "b", 'x "y"', None]
+
+
+def test_quotes_after_backslashes(feed):
+    escaped, path = r'1,"say \"hi\", \\ ok"' + "\n", r'2,"C:\dir\"' + "\n"
+    feed.load("n,note\n" + escaped)
+    feed.load("n,note\n" + path)
+    assert [note for _, note in feed.db.values("t")] == ['say "hi", \\ ok', "C:\\dir\\"]
+    late = "n,note\n" + '3,"a\\\\b"\n' * 500 + escaped
+    assert "read.escape" in feed.load(late, table="u")["error"]
+    feed.load(late, "--escape", "backslash", table="u")
+    assert feed.db.values("u")[0] == ("3", "a\\b")
 
 
 def test_a_writer_that_quotes_everything_means_null_by_empty_quotes(feed):

@@ -64,13 +64,25 @@ def test_an_error_cell_is_no_reject_when_it_is_unused_or_listed_as_null(feed):
 def test_real_cells_beside_typed_ones(feed):
     content = workbook(["day", "kg"], [date(2024, 3, 4), 1.234], ["05/06/2024", "2,5"])
     columns = {"day": {"type": "date", "format": "%d/%m/%Y"}, "kg": "numeric"}
-    assert feed.declared(content, columns, name="a.xlsx").reject_lines == [3]
-    feed.declared(content, columns, name="a.xlsx", decimal=",")
+    feed.declared(content, columns, name="a.xlsx")
     assert feed.db.values("t") == [("2024-03-04", "1.234"), ("2024-06-05", "2.500")]
 
 
+def test_a_number_typed_as_text_beside_real_ones_may_have_two_readings(feed):
+    content = workbook(["n"], [12], [0.5], ["1.500"])
+    assert "read.decimal" in feed.declared(content, {"n": "numeric"}, name="a.xlsx")["error"]
+    feed.declared(content, {"n": "numeric"}, name="a.xlsx", decimal=",")
+    assert feed.db.values("t") == [("12.0",), ("0.5",), ("1500.0",)]
+
+
+def test_a_sheet_of_notes_is_passed_over(feed):
+    result = feed.load(workbook(["About"], ["this file"], Orders=[["id", "n"], [1, 2]]), name="a.xlsx")
+    assert feed.db.values("t") == [("1", "2")]
+    assert '"Orders" alone' in result.notes
+
+
 def test_choosing_a_sheet(feed):
-    content = workbook(["about"], ["this file"], Orders=[["id", "n"], [1, 2]], Empty=[])
+    content = workbook(["name", "town"], ["Ada", "Oslo"], Orders=[["id", "n"], [1, 2]], Empty=[])
     assert "read.sheet" in feed.load(content, name="a.xlsx")["error"]
     assert '"Orders"' in feed.load(content, "--sheet", "Sales", name="a.xlsx")["error"]
     feed.load(content, "--sheet", "orders", name="a.xlsx")

@@ -9,6 +9,7 @@ from typing import Any
 
 from tablefeed.errors import UsageError
 from tablefeed.load.database import Database
+from tablefeed.pipeline.model import Read
 
 STATE_FOLDER = Path(".tablefeed")
 URL_VARIABLE = "TABLEFEED_DATABASE_URL"
@@ -77,6 +78,9 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--header", action="store_const", const=True, help="the first row holds the names")
     group.add_argument("--delimiter", metavar="C", help="one character, or the word tab")
+    group.add_argument(
+        "--escape", choices=("double", "backslash"), help="how a quote is written inside quotes"
+    )
     group.add_argument("--skip", metavar="N", help="lines above the header")
     group.add_argument("--footer", metavar="N", help="rows below the data")
     group.add_argument("--decimal", metavar="C", help="the decimal mark: . or ,")
@@ -90,17 +94,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
 
 def source_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     """The reading options, as a pipeline file would hold them."""
-    names = (
-        "text",
-        "encoding",
-        "header",
-        "delimiter",
-        "skip",
-        "footer",
-        "decimal",
-        "nulls",
-        "timezone",
-        "sheet",
-    )
-    read = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    read = {
+        name: value for name in Read.model_fields if (value := getattr(arguments, name, None)) is not None
+    }
     return {"read": read, **({"select": arguments.select} if arguments.select else {})}

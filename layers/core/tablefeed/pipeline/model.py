@@ -118,6 +118,8 @@ class Read(Section):
     """The text's encoding."""
     delimiter: Annotated[str, AfterValidator(_delimiter)] | None = None
     """The character between fields, or the word tab."""
+    escape: Literal["double", "backslash"] | None = None
+    """How a quote is written inside quotes: doubled, or after a backslash."""
     skip: NonNegativeInt | None = None
     """Lines above the header."""
     header: bool | None = None

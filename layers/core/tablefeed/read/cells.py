@@ -25,6 +25,14 @@ def trimmed(text: str) -> str:
     return f"case when {padded} then trim({text}, ' \t') else {text} end"
 
 
+def markless(number: str) -> str:
+    """Spells a real number as 1234e-3, which reads the same whatever decimal mark the text beside it has."""
+    digits = rf"regexp_replace(regexp_replace({number}, '\.|[eE].*', '', 'g'), '^(-?)0+(\d)', '\1\2')"
+    power = rf"coalesce(try_cast(regexp_extract({number}, '[eE](.*)', 1) as integer), 0)"
+    decimals = rf"length(regexp_extract({number}, '\.(\d*)', 1))"
+    return f"if(contains({number}, '.'), {digits} || printf('e%+d', {power} - {decimals}), {number})"
+
+
 @dataclass(frozen=True)
 class Field:
     """One column. Its attributes that hold SQL are expressions over the relation of its Cells."""
@@ -42,6 +50,7 @@ class Field:
     checked: bool = False  # `native` has been through typing as `own_type` already
     infers: tuple[Family, ...] = ()
     plain_numbers: bool = False  # the format spells the numbers, not a person
+    mixed_numbers: bool = False  # some cells are real numbers, which `bare` gives markless
     real_dates: bool = False  # some cells are dates in their own right, given here in ISO form
 
 

@@ -15,7 +15,6 @@ from tablefeed.read.footer import TAIL_ROWS, settle_totals, split_tail
 from tablefeed.read.layout import Layout, find_layout
 from tablefeed.read.limits import MB
 from tablefeed.read.plain import PlainFile
-from tablefeed.read.tokens import Tokenizer
 from tablefeed.read.unwrap import File
 
 
@@ -23,7 +22,7 @@ def read_delimited(file: File, reader: Reader) -> Cells:
     with file.path.open("rb") as handle, mmap.mmap(handle.fileno(), 0, access=mmap.ACCESS_READ) as data:
         dialect = find_dialect(data, reader, file.name)
         layout = find_layout(dialect.head, reader, file.name)
-        tokenizer = Tokenizer(dialect.delimiter, file.name)
+        tokenizer = dialect.tokenizer(file.name)
         is_whole = lambda text: not tokenizer.row_at(text.encode(), 0, 1).broken  # noqa: E731
         origin = Origin(file.name, partial(texts_at, file.path, is_whole))
         with closing(PlainFile(data, file, origin, dialect, layout, reader)) as plain:
@@ -58,6 +57,7 @@ def read_delimited(file: File, reader: Reader) -> Cells:
         positional=not layout.has_header,
         findings={"delimiter": dialect.delimiter, **layout.findings},
     )
+    cells.findings |= {"escape": "backslash"} if dialect.backslashes else {}
     settle_totals(cells, tail, layout, reader)
     return cells
 

@@ -21,7 +21,11 @@ _ROWS_COMPARED = 100
 class Dialect:
     delimiter: str
     line_end: str
+    backslashes: bool  # escape quotes, as Spark and MySQL write them
     head: list[Row]  # the first rows, below any `sep=` line and the lines that `skip` names
+
+    def tokenizer(self, file: str) -> Tokenizer:
+        return Tokenizer(self.delimiter, file, self.backslashes)
 
 
 def find_dialect(data: Bytes, reader: Reader, file: str) -> Dialect:
@@ -31,9 +35,11 @@ def find_dialect(data: Bytes, reader: Reader, file: str) -> Dialect:
     for skipped in islice(LINE.finditer(data, start), skip):
         start = skipped.end()
 
+    backslashes = reader.settings.escape == "backslash"
+
     def head(delimiter: str, count: int) -> list[Row]:
         rows: list[Row] = []
-        for row in Tokenizer(delimiter, file).rows(data, start, skip + 1):
+        for row in Tokenizer(delimiter, file, backslashes).rows(data, start, skip + 1):
             rows.append(row)
             count -= bool(row.filled) or len(rows) > 10 * HEAD_ROWS
             if count <= 0 or (row.end > start + _HEAD_BYTES and len(rows) > 10):
@@ -54,9 +60,14 @@ def find_dialect(data: Bytes, reader: Reader, file: str) -> Dialect:
     if is_guessed and delimiter != "," and filled and len(filled[0].cells) == 1 == usual_width(filled):
         delimiter = ","  # a stray semicolon in a one-column file is part of its value
         rows = head(delimiter, HEAD_ROWS)
+    if not reader.settings.escape and any(row.broken and r"\"" in row.text for row in rows):
+        backslashes = True
+        escaped = head(delimiter, HEAD_ROWS)
+        backslashes = sum(row.broken for row in escaped) < sum(row.broken for row in rows)
+        rows = escaped if backslashes else rows
     ending = data[rows[len(rows) // 2].start : rows[len(rows) // 2].end][-2:] if rows else b""
     line_end = "\r\n" if ending == b"\r\n" else "\r" if ending.endswith(b"\r") else "\n"
-    return Dialect(delimiter, line_end, rows)
+    return Dialect(delimiter, line_end, backslashes, rows)
 
 
 def _fit(rows: list[Row], expected: Sequence[str]) -> tuple[int, float, bool]:

@@ -115,6 +115,7 @@ def _field(name: str, key: str, kind: str, cell: str, reader: Reader) -> Field:
         return Field(
             name, key, reader.without_nulls(cell), json=f"to_json({cell})::varchar", infers=("moment",)
         )
+    cell = reader.without_nulls(cell)
     infers: tuple[Family, ...] = ("number",) if kind == "integer" else ()
     return Field(
         name, key, cell, cell, json=cell, own_type=own_type({kind}), infers=infers, plain_numbers=True

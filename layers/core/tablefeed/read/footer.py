@@ -16,8 +16,8 @@ _TOTAL = re.compile(
     re.I,
 )
 _NOTE = re.compile(
-    r"```|\x1a|[*#©].*|-{3,}.*|\(?\d[\d,.]* (?:rows?|records?)\b.*|end of .*|page \d.*|[^:]{1,40}: .+"
-    r"|(?:generated|exported|printed|created|downloaded|copyright|confidential|sources?|notes?)\b.*",
+    r"```|\x1a|[*#©].*|[-=_]{3,}.*|\(?\d[\d,.]* (?:rows?|records?)\b.*|end of .*|page \d.*|[^:]{1,40}: .+"
+    r"|(?:generated|exported|printed|created|downloaded|copyright|confidential|sources?|(?:foot)?notes?)\b.*",
     re.I,
 )
 

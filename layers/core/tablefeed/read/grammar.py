@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from functools import cached_property
 
+from tablefeed.read.dialect import Dialect
 from tablefeed.read.engine import Engine
 
 _WORTH_A_QUERY = 256 * 1024
@@ -12,7 +13,9 @@ _WORTH_A_QUERY = 256 * 1024
 class PlainGrammar:
     """A plain row has the usual number of fields and the usual line end, and no padding inside its quotes."""
 
-    def __init__(self, delimiter: str, line_end: str, width: int, used: Collection[int]) -> None:
+    def __init__(self, dialect: Dialect, width: int, used: Collection[int]) -> None:
+        delimiter, line_end = dialect.delimiter, dialect.line_end
+        self._never_quoted = r"\\" if dialect.backslashes else ""
         self._delimiter = delimiter
         self._line_end = line_end
         self._width = width
@@ -47,6 +50,7 @@ class PlainGrammar:
         """`greedy` is "+" for Python, which would otherwise keep a way back for each field."""
         separator = f"\\x{ord(self._delimiter):02x}"
         padding = " \t".replace(self._delimiter, "")
+        in_quotes += self._never_quoted
         ends = rf"{separator}\r\n\x00"
         edge = rf'(?:[^" \t\x00{in_quotes}]|"")'
         run = rf'(?:[^" \t\x00{in_quotes}]+{greedy}|""|[ \t]+{greedy}{edge})*{greedy}'

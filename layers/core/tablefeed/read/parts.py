@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tablefeed.errors import RunError
 from tablefeed.read import unwrap
-from tablefeed.read.cells import ANY_FAMILY, Cells, Field, Reader
+from tablefeed.read.cells import Cells, Reader
 from tablefeed.read.delimited import read_delimited
 from tablefeed.read.json_records import JsonRecords
 from tablefeed.read.native import read_parquet
@@ -76,57 +76,3 @@ def _read_text(file: File, form: str, reader: Reader, records: JsonRecords, alon
             yield flat
         else:
             records.add_lines(file)
-
-
-def merge(pieces: list[Cells], reader: Reader) -> Cells:
-    """Joins several files' cells by column name, as text, so that a column is typed once for all of them."""
-    if len(pieces) == 1:
-        return pieces[0]
-    engine, table = reader.engine, reader.engine.new_name()
-    by_name: dict[str, list[Field]] = {}
-    for field in (field for piece in pieces for field in piece.fields):
-        by_name.setdefault(field.name, []).append(field)
-    numbers = {name: number for number, name in enumerate(by_name)}
-    engine.make_room(3 * len(numbers))
-    declarations = (
-        f"{kind}{number} varchar" for number in numbers.values() for kind in ("text", "flaw", "shown")
-    )
-    engine.run(f"create table {table} (is_filler boolean, {', '.join(declarations)})")
-    merged = Cells(reader.source, [], table, 0, filler="is_filler", delimiter=pieces[0].delimiter)
-    rows = 0
-    for piece in pieces:
-        values = [f"{piece.filler or 'false'} as is_filler"]
-        for field in piece.fields:
-            values.append(f"{field.text} as text{numbers[field.name]}")
-            if field.flaw:
-                values.append(f"{field.flaw} as flaw{numbers[field.name]}")
-                values.append(
-                    f"case when {field.flaw} is not null then {field.shown} end as shown{numbers[field.name]}"
-                )
-        for ordinal, origin, line in zip(
-            piece.places.ordinals, piece.places.origins, piece.places.lines, strict=True
-        ):
-            if ordinal < (piece.rows or 0):
-                merged.places.mark(rows + ordinal, origin, line)
-        rows += engine.value(f"insert into {table} by name select {', '.join(values)} from {piece.relation}")
-        merged.faulty_rows += piece.faulty_rows
-    merged.rows = rows
-    merged.delimiter = ";" if any(piece.delimiter == ";" for piece in pieces) else merged.delimiter
-    merged.fields = [_merged_field(fields, numbers[name]) for name, fields in by_name.items()]
-    return merged
-
-
-def _merged_field(fields: list[Field], number: int) -> Field:
-    own_types = {field.own_type for field in fields}
-    is_uniform = len(own_types) == 1 and len({field.infers for field in fields}) == 1
-    return Field(
-        fields[0].name,
-        fields[0].header,
-        f"text{number}",
-        flaw=f"flaw{number}" if any(field.flaw for field in fields) else None,
-        shown=f"shown{number}",
-        own_type=fields[0].own_type if is_uniform else None,
-        infers=fields[0].infers if is_uniform else ANY_FAMILY,
-        plain_numbers=any(field.plain_numbers for field in fields),
-        real_dates=any(field.real_dates for field in fields),
-    )

@@ -9,7 +9,7 @@ from tablefeed.read.dialect import Dialect
 from tablefeed.read.grammar import PlainGrammar
 from tablefeed.read.layout import Layout
 from tablefeed.read.limits import MAX_ROW_BYTES, MB, row_too_long
-from tablefeed.read.tokens import LINE, Row, Tokenizer, count_lines
+from tablefeed.read.tokens import LINE, Row, count_lines
 from tablefeed.read.unwrap import File, wrong_encoding
 
 # Rows with NUL are rejected, which leaves it free to shield quoted padding from trimming.
@@ -25,8 +25,8 @@ class PlainFile:
     ) -> None:
         self._data, self._file, self._origin = data, file, origin
         self._dialect, self._layout, self._reader = dialect, layout, reader
-        self._tokenizer = Tokenizer(dialect.delimiter, file.name)
-        self._grammar = PlainGrammar(dialect.delimiter, dialect.line_end, layout.width, layout.headers)
+        self._tokenizer = dialect.tokenizer(file.name)
+        self._grammar = PlainGrammar(dialect, layout.width, layout.headers)
         self._header = layout.above[0] if len(layout.above) == 1 and layout.has_header else None
         first = layout.above[-1] if layout.above else None
         self._at = first.end if first else dialect.head[0].start
@@ -187,7 +187,7 @@ class PlainFile:
         return RunError(
             f"{self._file.name}, line {row.line}: a quote opens and does not close properly, so where the rows "
             f"end is unknown. The file is cut short, has a row over the limit of {MAX_ROW_BYTES // MB} MB, or has "
-            'a quote inside a quoted value that is not doubled ("").'
+            'a quote inside a quoted value that is not doubled (""). If it is written \\", set read.escape to backslash.'
         )
 
     def _fault(self, row: Row) -> str | None:

@@ -14,7 +14,8 @@ _BUFFERED = 1000
 
 def shown(value: str, width: int = 60) -> str:
     """A value from the data, safe to put in a message."""
-    return json.dumps(storable(value[:width]) + ("…" if len(value) > width else ""), ensure_ascii=False)
+    text = json.dumps(value[:width] + ("…" if len(value) > width else ""), ensure_ascii=False)
+    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
 
 
 def storable(text: str) -> str:

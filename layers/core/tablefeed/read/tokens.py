@@ -34,13 +34,15 @@ def count_lines(text: bytes) -> int:
 
 
 class Tokenizer:
-    def __init__(self, delimiter: str, file: str) -> None:
+    def __init__(self, delimiter: str, file: str, backslashes: bool = False) -> None:
+        self._backslashes = backslashes
         self._delimiter = delimiter
         self._file = file
         separator = re.escape(delimiter)
         padding = "[{}]*+".format(" \t".replace(delimiter, ""))
+        inside = r'[^"\\]++|\\[\s\S]|""' if backslashes else '[^"]++|""'
         self._field = re.compile(
-            rf'{padding}(?:"((?:[^"]++|"")*+)"{padding}|(?!")([^{separator}\r\n]*+))'
+            rf'{padding}(?:"((?:{inside})*+)"{padding}|(?!")([^{separator}\r\n]*+))'
             rf"({separator}|\r\n|\n|\r|\Z)".encode()
         )
 
@@ -75,10 +77,13 @@ class Tokenizer:
                 row.cells.append(outside.decode().rstrip(" \t"))
             else:
                 row.quoted.add(len(row.cells))
-                row.cells.append(inside.decode().replace('""', '"'))
+                row.cells.append(self._unescaped(inside.decode()))
             row.end = match.end()
             if ending != separator:
                 text = data[start : match.start(3)]
                 row.text, row.lines = text.decode(), count_lines(text) + 1
                 return row
         return None
+
+    def _unescaped(self, text: str) -> str:
+        return re.sub(r'\\(["\\])|"(")', r"\1\2", text) if self._backslashes else text.replace('""', '"')

@@ -12,7 +12,7 @@ from typing import Any
 from uuid import UUID
 
 from tablefeed.pipeline.pgtype import JSONB, NUMERIC, PgType
-from tablefeed.read.cells import Field, Reader
+from tablefeed.read.cells import Field, Reader, markless
 from tablefeed.read.engine import literal
 from tablefeed.read.limits import MAX_JSON_DEPTH, MAX_ROW_BYTES, MB, too_deep
 from tablefeed.read.rejects import storable
@@ -128,20 +128,23 @@ class ValueColumn:
         sound = f"case when not {is_flawed} then {cell} end" if "flaw" in self.kinds else cell
         is_string, string = f"prefix({cell}, '{STRING}')", f"substr({cell}, 2)"
         numbers = kinds & {"integer", "float", "decimal"}
-        mixes_comma = bool(numbers) and "string" in kinds and reader.settings.decimal == ","
-        other = f"replace({sound}, '.', ',')" if mixes_comma and "nested" not in kinds else sound
-        text = f"case when {is_string} then {reader.without_nulls(string)} else {other} end"
+        is_mixed = bool(numbers) and "string" in kinds
+        text = reader.without_nulls(f"case when {is_string} then {string} else {sound} end")
+        bare = None if "string" in kinds else text
+        if is_mixed:
+            bare = f"case when {is_string} then nullif(trim({text}), '') else {markless(text)} end"
         return Field(
             name,
             header,
             text,
-            bare=text if "string" not in kinds else None,
+            bare,
             json=f"case when {is_string} then to_json({string})::varchar else {sound} end",
             flaw=reason if "flaw" in self.kinds else None,
             shown=f"case when {is_flawed} then substr({cell}, instr({cell}, {literal(chr(10))}) + 1) end",
             own_type=own_type(kinds),
             infers=("number",) if kinds == {"integer"} else ("moment",) if kinds == {"string"} else (),
-            plain_numbers=bool(numbers) and not mixes_comma,
+            plain_numbers=bool(numbers) and not is_mixed,
+            mixed_numbers=is_mixed,
         )
 
 

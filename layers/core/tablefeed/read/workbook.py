@@ -13,8 +13,9 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 from tablefeed.errors import RunError
 from tablefeed.read import limits
 from tablefeed.read.cell_table import CHUNK_CELLS, CellTable
-from tablefeed.read.cells import ANY_FAMILY, Cells, Field, Origin, Places, Reader
+from tablefeed.read.cells import ANY_FAMILY, Cells, Field, Origin, Places, Reader, markless
 from tablefeed.read.delimited import filler_test
+from tablefeed.read.engine import literal
 from tablefeed.read.footer import TAIL_ROWS, settle_totals, split_tail
 from tablefeed.read.layout import HEAD_ROWS, Layout, find_layout
 from tablefeed.read.names import match_key
@@ -23,6 +24,8 @@ from tablefeed.read.tokens import Row
 from tablefeed.read.unwrap import File, expansion_limit, opening_archive, too_large_inside
 
 _Line = tuple[Row, list[Any]]  # a row as text, and its cells as the sheet holds them
+
+_ERROR, _NUMBER = "\0e", "\0n"  # put before such a cell's text
 
 _UNCALCULATED = re.compile(
     rb'<c r="([A-Z]+[0-9]+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
@@ -102,26 +105,33 @@ def _choose_sheet(book: CalamineWorkbook, file: str, reader: Reader) -> str:
     visible = [
         s.name for s in book.sheets_metadata if s.name in names and s.visible == SheetVisibleEnum.Visible
     ]
-    filled = (
-        [name for name in visible if book.get_sheet_by_name(name, load_merged_cells=False).height]
-        if len(visible) > 1
-        else visible
-    )
-    if len(filled) > 1 and reader.expected:
-        filled = [name for name in filled if _has_names(book, name, reader)] or filled
-    if len(filled) > 1:
-        raise RunError(
-            f"{file} has the sheets {', '.join(map(shown, filled))}. Choose one with read.sheet or --sheet."
-        )
-    if not filled:
-        raise RunError(f"{file} is empty.")
-    return filled[0]
-
-
-def _has_names(book: CalamineWorkbook, sheet: str, reader: Reader) -> bool:
+    if len(visible) == 1:
+        return visible[0]
+    heads = {
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEAD_ROWS)
+        for name in visible
+    }
+    filled = [name for name, rows in heads.items() if rows]
     keys = set(map(match_key, reader.expected))
-    rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(nrows=HEAD_ROWS)
-    return any(2 * len(keys & {match_key(str(cell)) for cell in row}) > len(keys) for row in rows)
+    tables = (
+        [
+            name
+            for name in filled
+            if any(2 * len(keys & {match_key(str(c)) for c in row}) > len(keys) for row in heads[name])
+        ]
+        or [name for name in filled if len(heads[name]) > 1 and len(heads[name][0]) > 1]
+        or filled
+    )
+    if len(tables) != 1:
+        found = ", ".join(map(shown, tables)) or "no data"
+        raise RunError(
+            f"{file} has several sheets, or none to read: {found}. Choose one with read.sheet or --sheet."
+        )
+    if len(filled) > 1:
+        reader.notes.append(
+            f"{file}: read the sheet {shown(tables[0])} alone, as the others hold no such table."
+        )
+    return tables[0]
 
 
 def _lines(rows: Iterator[list[Any]], reader: Reader) -> Iterator[_Line]:
@@ -171,41 +181,20 @@ class _SheetTable:
     def _flush(self) -> None:
         columns = []
         for position, types in zip(self._layout.headers, self._types, strict=True):
-            pairs = [(row.cells[position], type(values[position])) for row, values in self._chunk]
+            pairs = [
+                (text := row.cells[position], CellError if "\0" in text else type(values[position]))
+                for row, values in self._chunk
+            ]
             types |= {kind for text, kind in pairs if text}
-            columns.append([self._cell(text, kind) for text, kind in pairs])
+            columns.append([_cell(text, kind) for text, kind in pairs])
         self._table.append(columns)
         self._chunk = []
-
-    def _cell(self, text: str, kind: type) -> str | None:
-        if kind is CellError or "\0" in text:
-            return f"\0{text}"
-        # Typed numbers take the spelling that the column's text is declared to have.
-        return (
-            text.replace(".", ",") if kind is float and self._reader.settings.decimal == "," else text or None
-        )
 
     def cells(self) -> Cells:
         self._flush()
         headers = {f"c{index}": header for index, header in enumerate(self._layout.headers.values())}
-        fields = []
-        for name, (cell, header), types in zip(self._layout.names, headers.items(), self._types, strict=True):
-            is_error = f"prefix({cell}, chr(0))"
-            text = self._reader.without_nulls(f"case when not {is_error} then {cell} end")
-            error = self._reader.without_nulls(f"case when {is_error} then {cell}[2:] end")
-            fields.append(
-                Field(
-                    name,
-                    header,
-                    text,
-                    text,
-                    flaw=f"case when {error} is not null then 'a spreadsheet error' end",
-                    shown=error,
-                    infers=ANY_FAMILY,
-                    plain_numbers=bool(types & {int, float}) and self._reader.settings.decimal != ",",
-                    real_dates=any(issubclass(kind, date | time) for kind in types),
-                )
-            )
+        columns = zip(self._layout.names, headers.items(), self._types, strict=True)
+        fields = [_field(name, header, cell, types, self._reader) for name, (cell, header), types in columns]
         return Cells(
             self._name,
             fields,
@@ -214,5 +203,32 @@ class _SheetTable:
             places=self._places,
             filler=filler_test(headers),
             faulty_rows=self._faulty_rows,
+            delimiter="\t",  # numbers typed as text are as doubtful as in a pasted table
             positional=not self._layout.has_header,
         )
+
+
+def _cell(text: str, kind: type) -> str | None:
+    if kind is CellError:
+        return _ERROR + text
+    return _NUMBER + text if kind is float else text or None
+
+
+def _field(name: str, header: str, cell: str, types: set[type], reader: Reader) -> Field:
+    is_error, is_number = (f"prefix({cell}, {literal(tag)})" for tag in (_ERROR, _NUMBER))
+    untagged = f"substr({cell}, 3)"
+    text = reader.without_nulls(f"case when {is_number} then {untagged} when not {is_error} then {cell} end")
+    error = reader.without_nulls(f"case when {is_error} then {untagged} end")
+    is_mixed = types >= {float, str}
+    return Field(
+        name,
+        header,
+        text,
+        f"if({is_number}, {markless(text)}, {text})" if is_mixed else text,
+        flaw=f"case when {error} is not null then 'a spreadsheet error' end" if CellError in types else None,
+        shown=error,
+        infers=ANY_FAMILY,
+        plain_numbers=bool(types & {int, float}) and str not in types,
+        mixed_numbers=is_mixed,
+        real_dates=any(issubclass(kind, date | time) for kind in types),
+    )

@@ -73,7 +73,11 @@ def settle_mark(values: Values, clues: Clues, is_whole: bool) -> tuple[str | Non
         return max(proven, key=proofs.__getitem__), proven, None
     if not (contested := sorted(point & comma)):
         return None, [], None
-    mark = clues.neighbours_decimal or _customary_mark(contested, values, clues.delimiter, is_whole)
+    mark = _customary_mark(contested, values, clues.delimiter, is_whole)
+    if clues.neighbours_decimal:
+        # Where commas separate fields, another column's "1,2" may be a list, and cannot overrule the custom.
+        is_overruled = clues.delimiter in (",", None) and mark not in (None, clues.neighbours_decimal)
+        mark = None if is_overruled else clues.neighbours_decimal
     return mark, [], None if mark else contested[0]
 
 
