@@ -16,7 +16,7 @@ NO_AWS := env -u AWS_PROFILE -u AWS_SESSION_TOKEN AWS_ACCESS_KEY_ID=testing AWS_
 export SAM_CLI_TELEMETRY := 0
 export __SAM_CLI_APP_DIR := $(CURDIR)/.tools/sam
 
-.PHONY: help demo test lint test-stack template build local pins
+.PHONY: help demo test lint test-stack bench template build local pins
 .DELETE_ON_ERROR:
 
 help: ## List these targets
@@ -41,6 +41,9 @@ test-stack: .venv/.dev .tools/sam/.$(SAM_VERSION) .tools/checkov/.$(CHECKOV_VERS
 	$(NO_AWS) CKV_SKIP_PACKAGE_UPDATE_CHECK=true .tools/checkov/bin/checkov --skip-download --quiet --compact \
 		--framework cloudformation --file template.yaml
 	$(NO_AWS) $(BIN)/pytest -m built
+
+bench: .venv/.dev .tools/peers/.installed ## Time tablefeed beside its peers; ARGS=--help lists the options
+	@LAMBDA_PYTHON=$$($(FIND_LAMBDA_PYTHON)) $(NO_AWS) $(BIN)/python -m benchmarks $(ARGS)
 
 template: .venv/.base ## Write the pipelines' schedules, parameters and alarms into template.yaml
 	@$(BIN)/python -m scripts.template
@@ -88,3 +91,6 @@ endef
 
 .tools/runtime/.$(RUNTIME_CLIENT_VERSION): | $(UV)
 	$(call install-tool,$$($(FIND_LAMBDA_PYTHON)),awslambdaric==$(RUNTIME_CLIENT_VERSION))
+
+.tools/peers/.installed: benchmarks/peers/requirements.in | $(UV)
+	$(call install-tool,$(BIN)/python,--compile-bytecode --requirements $<)
