@@ -80,7 +80,8 @@ def open_bench(folder: Path) -> Iterator[Bench]:
     subprocess.run([sys.executable, "-m", "compileall", "-q", ROOT / "layers"], check=True)
     (folder / "pipelines").mkdir()
     shutil.copy(ROOT / "benchmarks/transforms.py", folder / "pipelines")
-    shutil.copy(ROOT / "pipelines/courses.yaml", folder / "pipelines")
+    for name in ("courses", "courses_by_hand"):
+        shutil.copy(ROOT / "pipelines/courses.yaml", folder / f"pipelines/{name}.yaml")
     with (
         private_postgres(settings={"max_wal_size": "16GB", "autovacuum": "off"}) as postgres,
         local_cloud(postgres.url, folder / "pipelines") as cloud,

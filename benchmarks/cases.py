@@ -40,7 +40,8 @@ class Case:
 
     def expected(self, transformed: bool) -> str:
         """SQL for the rows that the table must hold afterwards, from the clean file as psql loaded it."""
-        changes = dict(TRANSFORMED) if self.transform and transformed else {}
+        in_unicode = {name: sql.replace(")", ' collate "und-x-icu")') for name, sql in TRANSFORMED.items()}
+        changes = in_unicode if self.transform and transformed else {}
         if self.file == "changed.csv":
             changes["age"] = f"age + ({CHANGED_ROW})::integer"
         if self.columns is WIDE_COLUMNS:

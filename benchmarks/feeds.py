@@ -78,7 +78,7 @@ def courses(bench: Bench, rounds: int) -> tuple[Results, Results]:
             events += bench.cloud.take_events()
         cold["handler"] += bench.load_function(events[:1])
         warm["handler"] += bench.load_function(events[1:])[1:]
-        cold["command line"].append(bench.command_line("courses", "--input", f"courses={reply}"))
+        cold["command line"].append(bench.command_line("courses_by_hand", "--input", f"courses={reply}"))
         cold["dlt"].append(bench.peer("with_dlt.py", reply, "courses", 1))
         runs = bench.peer("with_dlt.py", reply, "courses", WARM_CALLS)
         warm["dlt"].append(Measure(statistics.median(map(float, runs.output.split()[1:])), runs.megabytes))
@@ -91,11 +91,12 @@ def courses(bench: Bench, rounds: int) -> tuple[Results, Results]:
 
 def _fetched(bench: Bench, http: dict[str, object], rounds: int, rows: int) -> Results:
     pipeline = {"sources": {"items": {"http": http}}, "destinations": [{"table": "items", "mode": "replace"}]}
-    (bench.pipelines / "items.yaml").write_text(json.dumps(pipeline))
+    for name in ("items", "items_by_hand"):
+        (bench.pipelines / f"{name}.yaml").write_text(json.dumps(pipeline))
     bench.sql("drop table if exists items")
     results: Results = {"command line": [], "extract handler": [], "handler": []}
     for _ in range(rounds):
-        results["command line"].append(bench.command_line("items"))
+        results["command line"].append(bench.command_line("items_by_hand"))
         _expect(bench, "select count(distinct id) from items", rows)
         bench.sql("truncate items")
         started = time.perf_counter()

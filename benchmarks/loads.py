@@ -28,7 +28,9 @@ class Loads:
 
     def run(self, rounds: int, only: list[str]) -> Results:
         bench, case = self._bench, self._case
-        (bench.pipelines / "people.yaml").write_text(json.dumps(case.pipeline()))
+        # Two names, since S3's whole seconds could make a drop older than the run by hand before it.
+        for name in ("people", "dropped"):
+            (bench.pipelines / f"{name}.yaml").write_text(json.dumps(case.pipeline()))
         peers = [
             peer for peer in case.peers if self._data.rows <= SLOW_PEERS_UP_TO.get(peer, self._data.rows)
         ]
@@ -84,7 +86,7 @@ class Loads:
         (bench.pipelines / "warm_up.yaml").write_text(json.dumps(warm_up))
         bench.cloud.drop("warm_up", "row.csv", b"n\n1\n")
         events = bench.cloud.take_events()
-        bench.drop("people", self._file)
+        bench.drop("dropped", self._file)
         events += bench.cloud.take_events()
 
         def call() -> Measure:
@@ -103,11 +105,11 @@ class Loads:
         transformed = name not in ("psql", "floor")
         if transformed not in self._expected:
             self._expected[transformed] = self._fingerprint(f"({self._case.expected(transformed)})")
-        # Replace starts from equal rows, so the run log must vouch for a handler that answered without loading.
-        last = "select status from tablefeed.runs order by started_at desc limit 1"
-        if self._fingerprint(f"{schema}.loaded") != self._expected[transformed] or (
-            name in OURS and self._bench.sql(last) != [["loaded"]]
-        ):
+        # A handler answers alike whether it loaded or failed, and replace may start from equal rows.
+        last = "select status, error from tablefeed.runs order by started_at desc limit 1"
+        if name in OURS and (outcome := self._bench.sql(last)[0])[0] != "loaded":
+            raise RuntimeError(f"{name} did not load in the case {self._case.name}: {outcome}")
+        if self._fingerprint(f"{schema}.loaded") != self._expected[transformed]:
             raise RuntimeError(f"{name} left the wrong rows in the case {self._case.name}.")
 
     def _fingerprint(self, rows: str) -> object:
