@@ -1,21 +1,22 @@
 """Applies one batch's rows to its destinations, inside the load's transaction."""
 
 import graphlib
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tablefeed.batch import Batch
-from tablefeed.errors import RunError
-from tablefeed.load.catalog import describe
+from tablefeed.errors import PassingError, RunError
+from tablefeed.load.catalog import Table, describe
 from tablefeed.load.copy import Progress
 from tablefeed.load.database import Session
 from tablefeed.load.files import file_name, write_file
 from tablefeed.load.storage import Storage
-from tablefeed.load.table_write import TableWrite
+from tablefeed.load.table_write import RowUnknownError, TableWrite
 from tablefeed.pipeline.model import Destination, Pipeline
 from tablefeed.read.engine import Engine
-from tablefeed.read.typed import Surprise
+from tablefeed.read.typed import Surprise, Typed
 from tablefeed.report import Counts
 from tablefeed.transform.flow import Flow, Inputs
 
@@ -33,6 +34,7 @@ class Application:
     counts: list[Counts] = field(default_factory=list)
     files: dict[str, Path] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    _writes: list[TableWrite] = field(default_factory=list)
 
     def run(self, session: Session, storage: Storage) -> None:
         batch = self.batch
@@ -44,7 +46,7 @@ class Application:
             raise RunError(
                 f"The batch has nothing for the source {absent[0]}. Was the source added or renamed since?"
             )
-        self._tables = {d.name: describe(session, d.table) for d in self.pipeline.destinations if d.table}
+        self._tables = self._describe_tables(session)
         shapes = {name: table.shape for name, table in self._tables.items()}
         self.flow = flow = Flow(self.pipeline, inputs, shapes, self.engine)
         flow.read()
@@ -58,38 +60,71 @@ class Application:
                 and (partial := flow.sources_of(destination) & set(batch.partial))
             ):
                 raise RunError(
-                    f"The source {min(partial)} brought only some of its rows (it is incremental or partial), so "
-                    f"{destination.mode} would delete the rest of {destination.name}. Use upsert, or add a scope."
+                    f"The source {min(partial)} brought only some of its rows (it is incremental or partial), "
+                    f"so {destination.mode} would delete the rest of {destination.name}. "
+                    "Use upsert, or add a scope."
                 )
+        session.run("savepoint writing")
         if flow.can_stream:
-            session.run("savepoint streaming")
             try:
-                self._write(session, flow, streaming=True)
+                self._write(session, flow, flow.outputs(streaming=True))
                 return
             except Surprise:
-                session.run("rollback to savepoint streaming")
-        self._write(session, flow, streaming=False)
+                session.run("rollback to savepoint writing")
+        outputs = flow.outputs(streaming=False)
+        try:
+            self._write(session, flow, outputs)
+        except RowUnknownError as error:
+            session.run("rollback to savepoint writing")
+            self._write_tables(session, flow, outputs, always_stage=True)  # fails again, and names the row
+            raise PassingError(f"{error} It then passed, so another session was writing too.") from error
 
-    def _write(self, session: Session, flow: Flow, streaming: bool) -> None:
-        assert self.batch.time
-        outputs = flow.outputs(streaming)
-        notes: list[str] = []
-        writes = _parents_first(
-            [
-                TableWrite(session, d, self._tables[d.name], outputs[d.name], self.engine, notes)
-                for d in self.destinations
-                if d.table
-            ]
-        )
-        for write in writes:
-            write.prepare(self.progress)
-        for write in reversed(writes):
+    def move_sequences(self) -> None:
+        for write in self._writes:
+            write.move_sequences()
+
+    def _describe_tables(self, session: Session) -> dict[str, Table]:
+        tables = {d.name: describe(session, d.table) for d in self.pipeline.destinations if d.table}
+        for one, other in itertools.combinations(tables.values(), 2):
+            if one.oid and one.oid == other.oid:
+                raise RunError(f"{one.name} and {other.name} are one table. Join their rows with union all.")
+        return tables
+
+    def _write_tables(
+        self, session: Session, flow: Flow, outputs: dict[str, Typed], always_stage: bool = False
+    ) -> list[TableWrite]:
+        writes = {
+            TableWrite(session, d, self._tables[d.name], outputs[d.name], self.engine): d
+            for d in self.destinations
+            if d.table
+        }
+        ordered = _parents_first(list(writes))
+        # Deleting first frees unique values, but a parent must wait until its children have let go of it.
+        oids = {write.table.oid for write in writes}
+        parents = [w for w in reversed(ordered) if any(r.oid in oids for r in w.table.references)]
+        for write in ordered:
+            write.prepare(self.progress, always_stage)
+        for write in reversed(ordered):
             write.clear()
-        for write in writes:
+            if write not in parents:
+                write.delete_absent(self._lost_rows(flow, writes[write]))
+        for write in ordered:
             write.fill()
-        for write in reversed(writes):
-            write.finish()
-        counts = {write.counts.destination: write.counts for write in writes}
+        for write in parents:
+            write.delete_absent(self._lost_rows(flow, writes[write]))
+        return list(writes)
+
+    def _lost_rows(self, flow: Flow, destination: Destination) -> bool:
+        """Whether rows were rejected on the way to it, which its own counts do not show after a transform."""
+        if self.pipeline.transform:
+            return bool(flow.rejects.count)
+        return any(flow.typed[source].rejected for source in flow.sources_of(destination))
+
+    def _write(self, session: Session, flow: Flow, outputs: dict[str, Typed]) -> None:
+        assert self.batch.time
+        self._writes = self._write_tables(session, flow, outputs)
+        counts = {write.counts.destination: write.counts for write in self._writes}
+        notes = [note for write in self._writes for note in write.notes]
         for destination in self.destinations:
             if destination.file and (rows := outputs[destination.name]).columns:
                 name, accepted = file_name(destination.file, self.batch.time), rows.rows or 0

@@ -23,11 +23,14 @@ _RECONNECT_PAUSES = (0, 0.5, 2)
 _SETTINGS = (
     "set DateStyle = ISO; set IntervalStyle = postgres; set standard_conforming_strings = on; "
     "set lock_timeout = 0; set jit = off; set work_mem = '64MB'; set client_min_messages = error; "
+    "set extra_float_digits = 3; "  # with less, a float that passes through text is rounded
     # For a role named tablefeed, "$user" would put new tables in the run log's schema.
     "select set_config('search_path', coalesce(string_agg(quote_ident(name), ','), ''), false) "
     "from unnest(current_schemas(false)) as name where name <> 'tablefeed'; "
     # These let Postgres notice a loader that has died, and free its locks.
-    "set client_connection_check_interval = '1s'; set tcp_keepalives_idle = 30; set tcp_keepalives_interval = 10"
+    "set tcp_keepalives_idle = 30; set tcp_keepalives_interval = 10; "
+    "select set_config('client_connection_check_interval', '1s', false) "
+    "where version() !~* 'windows|mingw|visual c'"  # which refuses the setting
 )
 _TIMEOUTS = ("statement_timeout", "idle_in_transaction_session_timeout", "idle_session_timeout")
 _GRACE_SECONDS = 2  # after the deadline, for the commit
@@ -66,8 +69,9 @@ class Run:
             time.sleep(pause)
             with suppress(PassingError, _CommitInDoubtError):
                 with self._turn(time.monotonic() + 10) as (_, log):
-                    if self._earlier(log):
-                        self.report = in_doubt
+                    if logged := self._earlier(log):
+                        # A second loader may have done the run meanwhile.
+                        self.report = replace(logged, repeat=logged.started_at != in_doubt.started_at)
                         return self._publish(log, storage)
                 return self._attempt(work, storage)
         in_doubt.status = "unknown"

@@ -9,7 +9,7 @@ from tablefeed.load.database import Session
 from tablefeed.pipeline.model import table_parts
 from tablefeed.pipeline.pgtype import PgType
 from tablefeed.read.columns import Known
-from tablefeed.read.engine import quoted
+from tablefeed.read.engine import literal, quoted
 from tablefeed.transform.conform import Shape
 
 _RIGHTS = ("select", "insert", "update", "delete", "truncate")
@@ -26,6 +26,7 @@ class TableColumn:
     required: bool
     has_default: bool
     computed: bool
+    always_numbered: bool  # GENERATED ALWAYS AS IDENTITY, which UPDATE may not set
     sequence: str | None
     may_set_sequence: bool | None
 
@@ -66,6 +67,11 @@ class Table:
     inferred: list[str] = field(default_factory=list)
 
     @property
+    def can_truncate(self) -> bool:
+        """And then take COPY FREEZE."""
+        return self.is_plain and "truncate" in self.rights and not (self.references or self.has_row_security)
+
+    @property
     def shape(self) -> Shape:
         if self.oid is None:
             return Shape()
@@ -102,9 +108,13 @@ def describe(session: Session, name: str) -> Table:
         name, sql, oid, kind == "r" and not has_children, is_owned, has_row_security, has_triggers, rights
     )
     require(table, ["insert"], "Loading")
-    session.run(f"lock table {sql} in row exclusive mode")
     query = Path(__file__).with_name("catalog.sql").read_text(encoding="utf-8")
-    facts = session.value(query.replace(":table", f"{int(oid)}::oid"))
+    (locked,), (facts,) = session.run(
+        f"lock table {sql} in row exclusive mode; select to_regclass({literal(sql)})::oid; "
+        + query.replace(":table", f"{int(oid)}::oid")
+    )
+    if locked != oid:  # another table took its name while this waited for the lock
+        return describe(session, name)
     table.columns = {column["name"]: TableColumn(**column) for column in facts["columns"]}
     table.references = [Reference(**reference) for reference in facts["references"]]
     if ours := facts["ours"]:

@@ -8,7 +8,8 @@ column_type as (  -- follows each domain down to its base type
         has_default or typdefault is not null, depth + 1
     from column_type join pg_type on pg_type.oid = type and typtype = 'd'
 ),
-base_type as (select distinct on (attnum) * from column_type order by attnum, depth desc)
+base_type as (select distinct on (attnum) * from column_type order by attnum, depth desc),
+family (member) as (select :table union select inhrelid from pg_inherits join family on inhparent = member)
 select json_build_object(
     'columns', (
         select coalesce(json_agg(json_build_object(
@@ -21,6 +22,7 @@ select json_build_object(
             'required', required,
             'has_default', has_default or attidentity <> '',
             'computed', attgenerated <> '',
+            'always_numbered', attidentity = 'a',
             'sequence', sequence,
             'may_set_sequence', has_sequence_privilege(sequence, 'update')
                 and has_sequence_privilege(sequence, 'usage, select')
@@ -30,7 +32,7 @@ select json_build_object(
             pg_get_serial_sequence(attrelid::regclass::text, attname) as sequence
         where attrelid = :table
     ),
-    'references', (  -- foreign keys that point at this table or one of its partitions
+    'references', (  -- foreign keys that point at this table or one of its partitions or children
         select coalesce(json_agg(json_build_object(
             'table', conrelid::regclass::text,
             'oid', conrelid::bigint,
@@ -42,7 +44,7 @@ select json_build_object(
                 join pg_attribute as ours on (ours.attrelid, ours.attnum) = (confrelid, parent))
         )), '[]')
         from pg_constraint
-        where contype = 'f' and (confrelid = :table or conparentid = 0 and confrelid in (select relid from pg_partition_tree(:table)))
+        where contype = 'f' and (confrelid = :table or conparentid = 0 and confrelid in (select member from family))
     ),
     'ours', (select to_json(tables) from tablefeed.tables where relation = :table)
 )

@@ -57,6 +57,8 @@ def _binary(value: str, target: PgType, duck_type: str) -> str | None:
 class Copy:
     def __init__(self, rows: Typed, engine: Engine, progress: Progress | None) -> None:
         self.wires = wires(rows, engine)
+        self.needs_casts = any(wire.as_text for wire in self.wires)
+        self.can_name_rows = rows.is_staged
         self.sent = 0
         self._rows, self._engine, self._progress = rows, engine, progress
         self._failure: Exception | None = None

@@ -3,6 +3,8 @@
 import ipaddress
 import os
 import socket
+import struct
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -14,8 +16,11 @@ from tablefeed.errors import PassingError, RunError, UsageError
 CONNECT_SECONDS = 10
 SSL_MODES = ("disable", "prefer", "require", "verify-ca", "verify-full")
 
+FOREIGN_KEY_VIOLATION = "23503"
+
 # Connection trouble, conflicts, lack of resources, shutdowns, lock timeouts, and a failover's read-only spell.
 _PASSING = ("08", "40", "53", "57", "58", "55P03", "55006", "25006", "25P03")
+_RESET_ON_CLOSE, _CLOSE_IN_ORDER = struct.pack("ii", 1, 0), struct.pack("ii", 0, 0)
 
 
 class Refusal(RunError):
@@ -24,8 +29,10 @@ class Refusal(RunError):
     def __init__(self, report: dict[str, str]) -> None:
         self.state = report.get("C", "")
         self.context = report.get("W", "")
+        self.summary = report.get("M", "")[:1000]
+        self.row: int | None = None  # the refused row's number, once a search has found it
         detail = f" {report['D'][:1000]}" if "D" in report else ""
-        super().__init__(f"Postgres refused: {report.get('M', '')[:1000]}.{detail}")
+        super().__init__(f"Postgres refused: {self.summary}.{detail}")
 
 
 @dataclass(frozen=True)
@@ -89,13 +96,20 @@ class Database:
                 )
             except (pg8000.Error, OSError) as error:
                 raise self._unreachable(error) from None
-            connection._usock.settimeout(None)  # the limit was for logging in; TLS has replaced `link`
+            wire = connection._usock  # TLS has replaced `link`
+            wire.settimeout(None)  # the limit was for logging in
+            # A busy server reads no goodbye, and an orderly close queues behind unsent rows. Only a reset
+            # frees its locks at once, so that is how the socket ends, even if this process is killed.
+            wire.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+            session = Session(connection)
             try:
-                yield Session(connection)
+                yield session
             finally:
-                with suppress(pg8000.Error, OSError):
-                    connection._usock.settimeout(1)
-                    connection.close()
+                with suppress(pg8000.Error, OSError), wire, connection._sock:
+                    wire.settimeout(0)
+                    if not session.is_busy:
+                        wire.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _CLOSE_IN_ORDER)
+                        connection.close()
 
     def _open_socket(self) -> socket.socket:
         if self.host.startswith("/"):
@@ -105,6 +119,9 @@ class Database:
         link = socket.create_connection((self.host, self.port), CONNECT_SECONDS)
         link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else COPY's last message waits 40 ms
         link.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        if sys.platform == "linux":  # notice a vanished server in two minutes, not two hours
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 30)
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 10)
         return link
 
     def _tls(self) -> Any:
@@ -142,10 +159,18 @@ def _is_this_machine(host: str) -> bool:
 class Session:
     def __init__(self, connection: Any) -> None:
         self._connection = connection
+        self.is_busy = False  # a statement was begun, and its answer has not been read
 
     def run(self, sql: str, **parameters: object) -> list[list[Any]]:
-        with _sorting_errors():
-            return self._connection.run(sql, **parameters) or []
+        self.is_busy = True
+        try:
+            with _sorting_errors():
+                rows: list[list[Any]] = self._connection.run(sql, **parameters) or []
+        except Refusal:
+            self.is_busy = False
+            raise
+        self.is_busy = False
+        return rows
 
     def value(self, sql: str, **parameters: object) -> Any:
         rows = self.run(sql, **parameters)

@@ -31,7 +31,8 @@ def migrate(session: Session, folder: Path = MIGRATIONS) -> None:
         # Nothing can be logged, and the batch is not at fault, so it stays in the queue.
         raise PassingError(
             f"The run log in the schema tablefeed cannot be used. {error} Have an administrator run  "
-            "create schema tablefeed authorization ROLE  or, if it exists, grant this role usage on it and all on its tables."
+            "create schema tablefeed authorization ROLE  or, if it exists, "
+            "grant this role usage on it and all on its tables."
         ) from error
 
 

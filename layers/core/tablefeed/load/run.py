@@ -8,12 +8,12 @@ from tablefeed.load.apply import Application
 from tablefeed.load.bookkeeping import Run
 from tablefeed.load.copy import Progress
 from tablefeed.load.database import Database, Session
-from tablefeed.load.deadline import until
+from tablefeed.load.deadline import interrupting, until
 from tablefeed.load.order import is_superseded, needs_replay
 from tablefeed.load.run_log import RunLog
 from tablefeed.load.storage import Storage
 from tablefeed.pipeline.model import Destination, Pipeline, table_parts
-from tablefeed.read.engine import Engine, open_engine
+from tablefeed.read.engine import Engine, literal, open_engine
 from tablefeed.report import Report
 
 LOCK_WAIT = "2s"  # readers queue behind a load that waits, so it waits briefly and is retried
@@ -95,7 +95,7 @@ class _Load:
             return
         application = Application(self._pipeline, batch, written, engine, self._progress)
         try:
-            with until(run.deadline):
+            with interrupting(engine, run.deadline), until(run.deadline):
                 self._lock_tables(session)
                 application.run(session, self._storage)
                 if later and application.had_rows and (replayed := list(filter(needs_replay, written))):
@@ -106,23 +106,26 @@ class _Load:
                     )
                 session.run("set constraints all immediate")
                 self._record(application)
-                for name, file in application.files.items() if not run.dry_run else ():
-                    report.unpublished[name] = self._storage.hold(report, name, file)
                 run.keep_rejects(self._storage)
+                if not run.dry_run:
+                    for name, file in application.files.items():
+                        report.unpublished[name] = self._storage.hold(report, name, file)
+                    application.move_sequences()
         except TablefeedError:
             self._record(application)
             raise
+        report.destinations = application.counts
+        report.notes = [*report.notes, *application.notes[:MAX_NOTES]]
         run.commit(session, log, "would load" if run.dry_run else "loaded", application.had_rows)
 
     def _lock_tables(self, session: Session) -> None:
         """Pipelines that share a table take turns, in one order so that they cannot deadlock."""
         names = sorted({table_parts(d.table)[-1] for d in self._pipeline.destinations if d.table})
-        session.run(
-            "select pg_advisory_xact_lock(hashtextextended('tablefeed table ' || name, 0)) "
-            "from unnest(cast(:names as text[])) as name",
-            names=names,
+        turns = (
+            f"select pg_advisory_xact_lock(hashtextextended({literal(f'tablefeed table {n}')}, 0))"
+            for n in names
         )
-        session.run(f"set local lock_timeout = '{LOCK_WAIT}'")
+        session.run("; ".join([*turns, f"set local lock_timeout = '{LOCK_WAIT}'"]))
 
     def _replay(
         self, session: Session, batch_id: str, location: str | None, destinations: list[Destination]
@@ -130,7 +133,7 @@ class _Load:
         try:
             if location is None:
                 raise RunError("It was loaded by hand, and its files were not kept.")
-            with open_engine() as engine:
+            with open_engine() as engine, interrupting(engine, self._run.deadline):
                 Application(self._pipeline, self._storage.batch_at(location), destinations, engine).run(
                     session, self._storage
                 )
@@ -146,5 +149,4 @@ class _Load:
         self._run.rejects = flow.rejects.flush() if flow.rejects.count else None
         report.rows_read, report.rows_rejected = flow.rows_read, flow.rejects.count
         report.rejects, report.reject_reasons = flow.rejects.first, dict(flow.rejects.reasons.most_common(50))
-        report.destinations = application.counts
-        report.notes = list(dict.fromkeys([*report.notes, *flow.notes, *application.notes]))[:MAX_NOTES]
+        report.notes = list(dict.fromkeys([*report.notes, *flow.notes]))[:MAX_NOTES]

@@ -60,9 +60,10 @@ class RunLog:
 
     def now(self) -> datetime:
         """The time of a batch that has none: after every one that has loaded, whatever the clocks say."""
-        latest = "select max(batch_time) + interval '1 microsecond' from tablefeed.batches where pipeline = :pipeline"
         stamp: datetime = self._session.value(
-            f"select greatest(clock_timestamp(), ({latest}))", pipeline=self._pipeline
+            "select greatest(clock_timestamp(), max(batch_time) + interval '1 microsecond') "
+            "from tablefeed.batches where pipeline = :pipeline",
+            pipeline=self._pipeline,
         )
         return stamp
 
@@ -125,12 +126,17 @@ class RunLog:
         )
 
     def write_batch(self, batch: Batch, report: Report, had_rows: bool) -> None:
-        """Once a batch has loaded, no later run's outcome unsays that."""
+        """Once a batch has loaded, no later run's outcome unsays that.
+
+        A batch that could not be opened was logged with a guessed time, which its reload corrects.
+        """
         self._session.run(
             """
-            insert into tablefeed.batches values (:pipeline, :batch, :time, :sequence, :location, :status, :had_rows, :run)
+            insert into tablefeed.batches
+            values (:pipeline, :batch, :time, :sequence, :location, :status, :had_rows, :run)
             on conflict (pipeline, batch) do update
-            set status = excluded.status, had_rows = excluded.had_rows or batches.had_rows, run = excluded.run
+            set status = excluded.status, had_rows = excluded.had_rows or batches.had_rows, run = excluded.run,
+                batch_time = excluded.batch_time, sequence = excluded.sequence, location = excluded.location
             where batches.status <> 'loaded' or excluded.status = 'loaded'
             """,
             pipeline=self._pipeline,
@@ -187,5 +193,8 @@ def read_runs(session: Session, condition: str, limit: int, **parameters: object
 
 
 def read_rejects(session: Session, run: str, limit: int = REJECTS_KEPT_PER_RUN) -> list[Reject]:
-    query = f'select {_REJECT_COLUMNS} from tablefeed.rejects where run = :run order by file collate "C", line limit {int(limit)}'
+    query = (
+        f"select {_REJECT_COLUMNS} from tablefeed.rejects where run = :run "
+        f'order by file collate "C", line limit {int(limit)}'
+    )
     return [Reject(*row) for row in session.run(query, run=run)]

@@ -1,7 +1,7 @@
 """Keeps a table's serial and identity columns in step with what a load writes."""
 
 from tablefeed.errors import RunError
-from tablefeed.load.catalog import Table, TableColumn
+from tablefeed.load.catalog import Table, TableColumn, require
 from tablefeed.load.database import Session
 from tablefeed.read.engine import quoted
 
@@ -12,13 +12,15 @@ def _numbered(table: Table) -> list[TableColumn]:
 
 def check_rights(table: Table, supplied: list[str], restarts: bool) -> None:
     for column in _numbered(table):
+        if column.name in supplied:
+            require(table, ["select"], f"Supplying {column.name}")
         if column.name in supplied and not column.may_set_sequence:
             raise RunError(
                 f"The batch supplies {table.name}.{column.name}, so its sequence must move past those values. "
                 f"Have its owner run  grant usage, update on sequence {column.sequence} to ROLE."
             )
         # setval would do for a role that does not own it, but a rollback does not undo setval.
-        if column.name not in supplied and restarts and not table.is_owned:
+        if column.name not in supplied and restarts and not (table.is_owned or table.has_row_security):
             raise RunError(
                 f"replace restarts the numbers of {table.name}.{column.name}, which only the table's owner may do. "
                 f"Run  alter table {table.sql} owner to ROLE,  or use mode sync."
@@ -26,17 +28,19 @@ def check_rights(table: Table, supplied: list[str], restarts: bool) -> None:
 
 
 def restart(session: Session, table: Table) -> None:
-    for column in _numbered(table) if table.is_owned else []:
+    """Rows that row security hides are still there, and keep their numbers."""
+    for column in _numbered(table) if table.is_owned and not table.has_row_security else []:
         session.run(f"alter sequence {column.sequence} restart")
 
 
 def move_past(session: Session, table: Table, supplied: list[str]) -> None:
-    """Otherwise a later insert would be given a number that the batch has used."""
+    """Otherwise a later insert would be given a number that the batch has used. No rollback undoes it."""
     for column in _numbered(table):
         if column.name in supplied:
             session.run(
-                f"select setval(seqrelid, top) from (select max({quoted(column.name)}) as top from {table.sql}) as batch, "
-                "pg_sequence where seqrelid = to_regclass(:sequence) and seqincrement > 0 and top <= seqmax "
+                "select setval(seqrelid, top) from pg_sequence, "
+                f"(select max({quoted(column.name)}) as top from {table.sql}) as batch "
+                "where seqrelid = to_regclass(:sequence) and seqincrement > 0 and top <= seqmax "
                 "and top >= coalesce(pg_sequence_last_value(seqrelid), seqstart)",
                 sequence=column.sequence,
             )

@@ -1,13 +1,12 @@
 """A batch's rows in a temporary table, for what COPY alone cannot do."""
 
 from tablefeed.errors import RunError
-from tablefeed.load.catalog import Table
+from tablefeed.load.catalog import Table, TableColumn
 from tablefeed.load.copy import Copy
-from tablefeed.load.database import Session
+from tablefeed.load.culprit import ORDER, Statement, is_about_a_row, search
+from tablefeed.load.database import Refusal, Session
 from tablefeed.read.engine import quoted
 from tablefeed.read.rejects import shown
-
-ORDER = '"#order"'
 
 
 class Staged:
@@ -15,49 +14,75 @@ class Staged:
 
     def __init__(self, session: Session, table: Table, copy: Copy, purpose: str = "rows") -> None:
         self.sql = f"pg_temp.tablefeed_{purpose}_{table.oid}"
+        self._session, self._table, self._can_name_rows = session, table, copy.can_name_rows
         self.names = [wire.name for wire in copy.wires]
         as_text = [table.columns[wire.name] for wire in copy.wires if wire.as_text]
         columns = [
             f"{quoted(w.name)} {'text' if w.as_text else table.columns[w.name].base_type}" for w in copy.wires
         ]
         session.run(
-            f"drop table if exists {self.sql}; create table {self.sql} "
+            f"drop table if exists {self.sql}; create temp table {self.sql} "
             f"({', '.join(columns)}, {ORDER} bigint generated always as identity (cache 100000)) on commit drop"
         )
         self.rows = copy.into(session, self.sql)
-        for column in as_text:
-            # A cast to a type with a size rounds or cuts where COPY would refuse.
-            name = quoted(column.name)
-            altered = f"{name}::{column.base_type}::text <> {name}::{column.unbounded_type}::text"
-            if column.base_type != column.unbounded_type:
-                self._refuse_any(session, name, altered, f"{table.name}.{column.name}", column.base_type)
         if as_text:
-            casts = (
-                f"alter {quoted(c.name)} type {c.base_type} using {quoted(c.name)}::{c.base_type}"
-                for c in as_text
-            )
-            session.run(f"alter table {self.sql} {', '.join(casts)}")
+            self._cast(as_text)
 
-    def _refuse_any(self, session: Session, name: str, condition: str, column: str, column_type: str) -> None:
-        if (value := session.value(f"select {name} from {self.sql} where {condition} limit 1")) is not None:
-            raise RunError(
-                f"{column}: {shown(value)} does not fit {column_type} without being rounded or cut."
-            )
-
-    def insert_into(self, session: Session, table: Table, rows: str | None = None) -> int:
-        names = ", ".join(map(quoted, self.names))
-        return session.count(
-            f"insert into {table.sql} ({names}) overriding system value "
-            f"select {names} from {rows or self.sql} order by {ORDER}"
+    def _cast(self, columns: list[TableColumn]) -> None:
+        casts = [f"{quoted(column.name)}::{column.base_type}" for column in columns]
+        retyped = (
+            f"alter {quoted(c.name)} type {c.base_type} using {quoted(c.name)}::{c.base_type}"
+            for c in columns
+        )
+        for column in (column for column in columns if column.base_type != column.unbounded_type):
+            self._refuse_altered(column)
+        self.write(
+            lambda rows: f"select count(row({', '.join(casts)})) from {self.sql} where {rows}",
+            at_once=f"alter table {self.sql} {', '.join(retyped)}",
         )
 
-    def in_scope(self, scope: list[str]) -> str:
-        """SQL over the table, as `t`. NULL counts as a value, and Postgres can hash the test that has none."""
-        if not scope:
-            return "true"
+    def _refuse_altered(self, column: TableColumn) -> None:
+        """A cast to a type with a size rounds or cuts where COPY would refuse."""
+        name = quoted(column.name)
+        altered = f"{name}::{column.base_type}::text <> {name}::{column.unbounded_type}::text"
+        if column.type.name in ("numeric", "char"):  # their padding is no change of value
+            altered = f"{name}::{column.base_type} <> {name}::{column.unbounded_type}"
+        value = self._session.value(f"select {name} from {self.sql} where {altered} limit 1")
+        if value is not None:
+            raise RunError(
+                f"{self._table.name}.{column.name}: {shown(value)} does not fit {column.base_type} "
+                "without being rounded or cut."
+            )
+
+    def write(self, statement: Statement, at_once: str | None = None) -> int:
+        """Runs it for all rows, and on a refusal finds the one at fault."""
+        try:
+            return self._session.count(
+                f"savepoint rows; {at_once or statement('true')}; release savepoint rows"
+            )
+        except Refusal as error:
+            if self._can_name_rows and is_about_a_row(error, self._table.has_row_security):
+                error.row = search(self._session, statement, self.rows, error)
+            raise
+
+    def insert(self, source: str | None = None, condition: str = "true") -> int:
+        names = ", ".join(map(quoted, self.names))
+        return self.write(
+            lambda rows: (
+                f"insert into {self._table.sql} ({names}) overriding system value "
+                f"select {names} from {source or self.sql} where {condition} and {rows} order by {ORDER}"
+            )
+        )
+
+    def note_scope(self, scope: list[str]) -> str:
+        """Gives SQL over the table, as `t`. NULL counts as a value, and Postgres can hash the test that has none."""
         ours, theirs = (", ".join(f"{alias}.{quoted(name)}" for name in scope) for alias in "ts")
-        with_nulls = f"select distinct {theirs} from {self.sql} as s where num_nulls({theirs}) > 0"
+        values = f"{self.sql}_scope"
+        self._session.run(
+            f"drop table if exists {values}; create temp table {values} on commit drop as "
+            f"select distinct {theirs} from {self.sql} as s; analyze {values}"
+        )
         return (
-            f"(({ours}) in (select distinct {theirs} from {self.sql} as s where num_nulls({theirs}) = 0) is true"
-            f" or num_nulls({ours}) > 0 and row({ours})::text in (select s::text from ({with_nulls}) as s))"
+            f"(({ours}) in (select {theirs} from {values} as s where num_nulls({theirs}) = 0) is true"
+            f" or num_nulls({ours}) > 0 and row({ours})::text in (select row({theirs})::text from {values} as s))"
         )

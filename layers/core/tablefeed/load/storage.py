@@ -1,5 +1,6 @@
 """Where a load finds batches and leaves files: the bucket on AWS, a folder on a laptop."""
 
+import glob
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -48,16 +49,27 @@ class Folder:
 
     def hold(self, report: Report, name: str, file: Path) -> str:
         place = self._output / name
-        return self._copy(file, place.with_name(f".{place.name}.{report.run[:8]}"))
+        return self._copy(file, place.with_name(f"{_held_prefix(report, place)}{report.run[:8]}"))
 
     def publish(self, report: Report, name: str, held: str) -> str:
-        with _writing(self._output / name):
-            return str(Path(held).replace(self._output / name))
+        place = self._output / name
+        with _writing(place):
+            if Path(held).exists() or not place.exists():
+                Path(held).replace(place)
+            # What other runs hold there is older, or was never committed.
+            for stale in place.parent.glob(glob.escape(_held_prefix(report, place)) + "?" * 8):
+                stale.unlink()
+        return str(place)
 
     def _copy(self, file: Path, place: Path) -> str:
         with _writing(place):
             place.parent.mkdir(parents=True, exist_ok=True)
             return str(shutil.copyfile(file, place))
+
+
+def _held_prefix(report: Report, place: Path) -> str:
+    """Beside its place, so that publishing is one rename."""
+    return f".{place.name}.{report.pipeline}."
 
 
 @contextmanager

@@ -1,11 +1,14 @@
 """Creates a destination table, or lets one that tablefeed created follow the data."""
 
+from pathlib import Path
+
 from tablefeed.errors import RunError
 from tablefeed.load.catalog import Table, describe
-from tablefeed.load.database import Refusal, Session
+from tablefeed.load.database import Session
+from tablefeed.load.widening import widen
 from tablefeed.pipeline.model import table_parts
 from tablefeed.pipeline.pgtype import BIGINT, NUMERIC
-from tablefeed.read.engine import quoted
+from tablefeed.read.engine import literal, quoted
 from tablefeed.read.typed import Typed, TypedColumn
 
 
@@ -15,17 +18,14 @@ def create(session: Session, table: Table, rows: Typed, key: list[str]) -> Table
         raise RunError(
             f"{rows.name} has a header ({names}) and no rows, so {table.name} cannot be created from it."
         )
-    *schema, _ = map(quoted, table_parts(table.name))
-    if schema and not session.value("select to_regnamespace(:name) is not null", name=schema[0]):
-        session.run(
-            "select pg_advisory_xact_lock(hashtextextended(:key, 0))", key=f"tablefeed schema {schema[0]}"
-        )
-        session.run(f"create schema if not exists {schema[0]}")
+    for schema in table_parts(table.name)[:-1]:
+        _create_schema(session, schema)
     definitions = [_definition(column) + " not null" * column.required for column in rows.columns]
     definitions += [f"primary key ({', '.join(map(quoted, key))})"] if key else []
     session.run(f"create table {table.sql} ({', '.join(definitions)})")
     session.run(
-        "with dropped as (delete from tablefeed.tables where relation not in (select oid from pg_class)) "
+        "with dropped as (delete from tablefeed.tables where relation in (select relation from tablefeed.tables "
+        "where not exists (select from pg_class where oid = relation) for update skip locked)) "
         "insert into tablefeed.tables values (to_regclass(:name), :takes_new, :inferred)",
         name=table.sql,
         takes_new=not any(column.declared for column in rows.columns),
@@ -34,19 +34,25 @@ def create(session: Session, table: Table, rows: Typed, key: list[str]) -> Table
     return describe(session, table.name)
 
 
-def follow(session: Session, table: Table, rows: Typed, notes: list[str]) -> Table:
+def _create_schema(session: Session, name: str) -> None:
+    """It reads the catalog, since Postgres's cache would miss a schema made while this waited its turn."""
+    exists = f"select exists (select from pg_namespace where nspname = {literal(name)})"
+    if not session.value(exists):
+        session.run(
+            f"select pg_advisory_xact_lock(hashtextextended({literal(f'tablefeed schema {name}')}, 0))"
+        )
+        if not session.value(exists):
+            session.run(f"create schema {quoted(name)}")
+
+
+def follow(session: Session, table: Table, rows: Typed, notes: list[str], scratch: Path | None) -> Table:
+    """`scratch` is a file for the table's rows while it widens, or None if they need not be kept."""
+    _check_unsent(table, rows, notes)
     added = [column for column in rows.columns if column.name not in table.columns]
     changed = [c for c in rows.columns if c.name in table.columns and c.type != table.columns[c.name].type]
     for column in changed:
         # Typing has converted every other column; a mismatch here would be stored as garbage.
         assert (table.columns[column.name].type, column.type) == (BIGINT, NUMERIC), column
-        try:
-            session.run(f"alter table {table.sql} alter column {quoted(column.name)} type numeric")
-        except Refusal as error:
-            raise RunError(
-                f"{table.name}.{column.name} must widen from bigint to numeric for this batch. {error} "
-                "Drop what depends on the column, load again, and create it again."
-            ) from error
         notes.append(f"{table.name}.{column.name} was widened from bigint to numeric; no value changed.")
     if added:
         session.run(f"alter table {table.sql} {', '.join(f'add column {_definition(c)}' for c in added)}")
@@ -57,7 +63,8 @@ def follow(session: Session, table: Table, rows: Typed, notes: list[str]) -> Tab
             name=table.sql,
         )
         notes.append(f"{table.name} has new columns: {', '.join(map(_definition, added))}.")
-    _check_unsent(table, rows, notes)
+    if changed:
+        widen(session, table, [column.name for column in changed], scratch)
     return describe(session, table.name) if added or changed else table
 
 

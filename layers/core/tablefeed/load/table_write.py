@@ -1,102 +1,93 @@
 """Writes one destination table in its mode."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from decimal import Decimal
 
 from tablefeed.errors import RunError
-from tablefeed.load import sequences, table_shape
+from tablefeed.load import culprit, sequences, table_shape
 from tablefeed.load.catalog import Table, require
 from tablefeed.load.copy import Copy, Progress
 from tablefeed.load.database import Refusal, Session
 from tablefeed.load.deletes import delete
 from tablefeed.load.merge import drop_repeats, merge, same_key
+from tablefeed.load.min_rows import MinRows
 from tablefeed.load.staging import Staged
 from tablefeed.pipeline.model import Destination
-from tablefeed.pipeline.settings import Amount
 from tablefeed.read.engine import Engine, quoted
 from tablefeed.read.names import NameIndex
-from tablefeed.read.rejects import shown
-from tablefeed.read.typed import ROW, Surprise, Typed
+from tablefeed.read.typed import Surprise, Typed
 from tablefeed.report import Counts
 
-_BAD_ROW = ("22", "23", "54", "P0")  # a value, a constraint, a size limit, a trigger's own exception
+
+class RowUnknownError(RunError):
+    """COPY broke a rule that is checked at its end, such as a foreign key. Staging can find the row."""
 
 
 class TableWrite:
     """Its steps are apart so that tables with foreign keys between them can take turns."""
 
     def __init__(
-        self,
-        session: Session,
-        destination: Destination,
-        table: Table,
-        rows: Typed,
-        engine: Engine,
-        notes: list[str],
+        self, session: Session, destination: Destination, table: Table, rows: Typed, engine: Engine
     ) -> None:
-        self._session, self._destination, self._engine, self._notes = session, destination, engine, notes
+        self._session, self._destination, self._engine = session, destination, engine
         self.table, self._rows = table, rows
         self.counts = Counts(destination.name, rejected=rows.rejected)
+        self.notes: list[str] = []
         self._names = [column.name for column in rows.columns]
         self._key, self._scope = self._find("key", destination.key), self._find("scope", destination.scope)
+        self._merges = destination.mode in ("upsert", "sync")
+        self._replaces_all = destination.mode == "replace" and not destination.scope
+        self._min_rows = MinRows(destination)
         self._staged: Staged | None = None
-        self._is_fresh = False  # created or truncated in this transaction
-        self._fewest = Decimal(0)
+        self._is_new = table.oid is None
+        self._truncates = False
+        self._in_scope = "true"
 
-    def prepare(self, progress: Progress | None) -> None:
-        session, destination = self._session, self._destination
-        self._fewest = self._min_rows()
-        if self._rows.rows is not None:
-            self._refuse_too_few(self._rows.rows)
+    def prepare(self, progress: Progress | None, always_stage: bool) -> None:
+        session, rows = self._session, self._rows
+        if not self._scope:
+            self._min_rows.measure(session, self.table)
+        if rows.rows is not None:
+            self._min_rows.check(rows.name, rows.rows)
         if not self._names:
             return
         self._check_rights()
-        if self.table.oid is None:
-            self.table, self._is_fresh = table_shape.create(session, self.table, self._rows, self._key), True
+        self._copy = Copy(rows, self._engine, progress)
+        is_direct = not (self._merges or self._scope or self.table.has_row_security or self._copy.needs_casts)
+        # After TRUNCATE an older snapshot sees an empty table, unless the new rows come by COPY FREEZE.
+        self._truncates = self._replaces_all and is_direct and self.table.can_truncate and not self._is_new
+        if self._truncates and "select" in self.table.rights:
+            self.counts.deleted = session.value(f"select count(*) from {self.table.sql}")
+        if self._is_new:
+            self.table = table_shape.create(session, self.table, rows, self._key)
         else:
-            self.table = table_shape.follow(session, self.table, self._rows, self._notes)
-        self._copy = Copy(self._rows, self._engine, progress)
-        is_direct = not (
-            self._scope or self.table.has_row_security or any(wire.as_text for wire in self._copy.wires)
-        )
-        if destination.mode in ("upsert", "sync") or not is_direct:
-            with self._explaining():
-                self._staged = Staged(session, self.table, self._copy)
-            self._refuse_too_few(self._staged.rows)
-        if self._staged and destination.mode in ("upsert", "sync"):
-            self.counts.repeated = drop_repeats(session, self._staged, self._key)
-            self._refuse_too_few(self._staged.rows - self.counts.repeated)
+            scratch = None if self._truncates else self._engine.new_path()
+            self.table = table_shape.follow(session, self.table, rows, self.notes, scratch)
+        if always_stage or not is_direct:
+            self._stage()
+
+    def _stage(self) -> None:
+        with self._explaining():
+            self._staged = staged = Staged(self._session, self.table, self._copy)
+        if self._scope:  # before repeats go, since the batch holds their values too
+            self._in_scope = staged.note_scope(self._scope)
+            self._min_rows.measure(self._session, self.table, self._in_scope)
+        if self._merges:
+            self.counts.repeated = drop_repeats(self._session, staged, self._key)
+        self._min_rows.check(self._rows.name, staged.rows - self.counts.repeated)
 
     def clear(self) -> None:
+        """The deletes of replace."""
         session, table = self._session, self.table
-        if self._is_fresh or table.oid is None:
+        if self._destination.mode != "replace" or not self._has_rows_to_delete:
             return
-        if self._destination.mode == "sync" and not table.references:
-            self._delete_absent()  # first, since a deleted row may hold a value that must be unique
-        if self._destination.mode != "replace" or (self._scope and not self._staged):
-            return
-        # After TRUNCATE an older snapshot sees an empty table, unless the new rows come by COPY FREEZE.
-        if (
-            table.is_plain
-            and "truncate" in table.rights
-            and self._names
-            and not (self._staged or table.references)
-        ):
-            self.counts.deleted = (
-                session.value(f"select count(*) from {table.sql}") if "select" in table.rights else 0
-            )
+        if self._truncates:
             session.run(f"truncate {table.sql}")
-            self._is_fresh = True
         else:
-            require(table, ["select", "delete"], "replace")
-            scope = self._staged.in_scope(self._scope) if self._staged else "true"
-            self.counts.deleted = delete(
-                session, table, scope, "Use mode upsert or sync, which keep rows in place."
-            )
-        if not self._scope:
+            way_out = "Use mode upsert or sync, which keep rows in place."
+            self.counts.deleted = delete(session, table, self._in_scope, way_out, rewritten=self._names)
+        if self._replaces_all:
             sequences.restart(session, table)
 
     def fill(self) -> None:
@@ -105,49 +96,51 @@ class TableWrite:
         session, table, counts = self._session, self.table, self.counts
         with self._explaining():
             if self._staged is None:
-                counts.new = self._copy.into(session, table.sql, freeze=self._is_fresh)
-                self._refuse_too_few(self._copy.sent)
-            elif self._destination.mode in ("upsert", "sync"):
+                counts.new = self._copy.into(session, table.sql, freeze=self._truncates or self._is_new)
+                self._min_rows.check(self._rows.name, self._copy.sent)
+            elif self._merges:
                 merge(session, table, self._staged, self._key, counts)
             else:
-                counts.new = self._staged.insert_into(session, table)
+                counts.new = self._staged.insert()
         counts.read = self._copy.sent + counts.rejected
         if dropped := self._copy.sent - counts.new - counts.changed - counts.unchanged - counts.repeated:
-            self._notes.append(f"A trigger on {table.name} kept {dropped:,} of the rows out of it.")
+            self.notes.append(f"A trigger on {table.name} kept {dropped:,} of the rows out of it.")
             counts.unchanged += dropped
-        sequences.move_past(session, table, self._names)
 
-    def finish(self) -> None:
-        if self._destination.mode == "sync" and self.table.references:
-            self._delete_absent()  # last, when the batch's other tables have let go of these rows
+    def move_sequences(self) -> None:
+        sequences.move_past(self._session, self.table, self._names)
 
-    def _delete_absent(self) -> None:
-        if self.table.oid is None or (self._scope and not self._staged):
+    def delete_absent(self, lost_rows: bool) -> None:
+        """The deletes of sync. `lost_rows` says that rows were rejected before a transform, too."""
+        if self._destination.mode != "sync" or not self._has_rows_to_delete:
             return
-        condition = "true"
-        if self._staged:
-            keepers = [self._staged]
-            if self._rows.rejected:
-                if (rejected := self._rejected_keys()) is None:
-                    self._notes.append(
-                        f"Nothing was deleted from {self.table.name}: a rejected row's key is unknown."
-                    )
-                    return
-                keepers.append(rejected)
-            absent = (
-                f"not exists (select from {rows.sql} as s where {same_key(self._key)})" for rows in keepers
-            )
-            condition = " and ".join([self._staged.in_scope(self._scope), *absent])
-        elif self._rows.rejected:
-            return
+        keepers = [self._staged] if self._staged else []
+        if self._rows.rejected or lost_rows:
+            if (rejected := self._rejected_keys()) is None:
+                self.notes.append(
+                    f"Nothing was deleted from {self.table.name}: a rejected row's key is unknown."
+                )
+                return
+            keepers.append(rejected)
+        conditions = [
+            self._in_scope,
+            *(f"not exists (select from {rows.sql} as s where {same_key(self._key)})" for rows in keepers),
+        ]
         self.counts.deleted = delete(
-            self._session, self.table, condition, "Delete those first, or use mode upsert."
+            self._session, self.table, " and ".join(conditions), "Delete those first, or use mode upsert."
         )
+
+    @property
+    def _has_rows_to_delete(self) -> bool:
+        """A batch with no records has no columns either, and so no value in any scope."""
+        return not self._is_new and bool(self._names or not self._destination.scope)
 
     def _rejected_keys(self) -> Staged | None:
         relation = self._rows.rejected_relation
         unknown = " or ".join(f"{quoted(name)} is null" for name in self._key)
-        if relation is None or self._engine.value(f"select count(*) from {relation} where {unknown}"):
+        if not (relation and unknown) or self._engine.value(
+            f"select count(*) from {relation} where {unknown}"
+        ):
             return None
         keys = replace(
             self._rows, columns=[c for c in self._rows.columns if c.name in self._key], relation=relation
@@ -168,55 +161,21 @@ class TableWrite:
     def _check_rights(self) -> None:
         mode = self._destination.mode or ""
         rights = {"upsert": ["select", "update"], "sync": ["select", "update", "delete"]}.get(mode, [])
-        supplies_ids = any(c.sequence and c.name in self._names for c in self.table.columns.values())
-        require(self.table, rights or ["select"] * supplies_ids, mode)
-        sequences.check_rights(self.table, self._names, restarts=mode == "replace" and not self._scope)
-
-    def _min_rows(self) -> Decimal:
-        setting = self._destination.min_rows or Amount(Decimal(self._destination.deletes))
-        if not setting.is_share or self.table.oid is None:
-            return (
-                setting.number
-                if not setting.is_share
-                else Decimal(self._destination.deletes and setting.number > 0)
-            )
-        return (
-            Decimal(0)
-            if self._scope
-            else setting.of(self._session.value(f"select count(*) from {self.table.sql}"))
-        )
-
-    def _refuse_too_few(self, rows: int) -> None:
-        setting, fewest = self._destination.min_rows, self._fewest
-        if setting and setting.is_share and self._scope and self._staged:
-            in_scope = (
-                f"select count(*) from {self.table.sql} as t where {self._staged.in_scope(self._scope)}"
-            )
-            fewest = setting.of(self._session.value(in_scope))
-        if rows < fewest:
-            found = f"{rows:,} row{'s' * (rows > 1)}" if rows else "no rows"
-            raise RunError(
-                f"{self._rows.name} has {found} for {self.table.name}, and {self._destination.mode} needs "
-                f"{fewest.to_integral_value('ROUND_CEILING'):,} or more (min_rows: {setting or 1})."
-            )
+        require(self.table, rights, mode)
+        sequences.check_rights(self.table, self._names, restarts=self._replaces_all)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
-        """Adds the row that Postgres refused, which it knows only by its number in the COPY."""
         try:
             yield
         except Refusal as error:
-            number = re.search(r"COPY .*?, \w+ (\d+)", error.context)
-            if not error.state.startswith(_BAD_ROW) or not number:
-                raise RunError(f"{self.table.name}: {error}") from error
+            plain = f"{self.table.name}: {error}"
+            if not culprit.is_about_a_row(error, self.table.has_row_security):
+                raise RunError(plain) from error
             if not self._rows.is_staged:
-                raise Surprise from error
-            query = (
-                f"select {ROW}, to_json(struct_pack(*columns(* exclude ({ROW})))) from {self._rows.relation}"
-            )
-            ordinal, values = self._engine.run(f"{query} limit 1 offset {int(number[1]) - 1}")[0]
-            file, line, text = next(self._rows.places.describe([ordinal]))
-            place = f"{file}, line {line}" if line else self._rows.name
-            raise RunError(
-                f"{place}: the row {shown(text or values, 300)} cannot go into {self.table.name}. {error}"
-            ) from error
+                raise Surprise from error  # streamed rows are gone, so only a second reading has the line
+            number = error.row or culprit.number_in_copy(error)
+            if number is None:
+                raise (RunError if self._staged else RowUnknownError)(plain) from error
+            row = culprit.describe_row(self._rows, number, self._engine)
+            raise RunError(f"{row} cannot go into {self.table.name}. {error}") from error

@@ -23,6 +23,7 @@ create table tablefeed.runs (
     unpublished jsonb not null
 );
 create index on tablefeed.runs (pipeline, started_at);
+create index on tablefeed.runs (pipeline, started_at) where rows_rejected > 0;
 
 create table tablefeed.rejects (
     run uuid not null references tablefeed.runs on delete cascade,
