@@ -19,10 +19,12 @@ Family = Literal["boolean", "number", "moment"]
 ANY_FAMILY: tuple[Family, ...] = ("boolean", "number", "moment")
 
 
-def trimmed(text: str) -> str:
-    # Trimming costs ten times what looking does, and most values need none.
-    padded = f"{text} < '!' or suffix({text}, ' ') or suffix({text}, '\t')"
-    return f"case when {padded} then trim({text}, ' \t') else {text} end"
+def trimmed(text: str, tabs: bool = True, keep_empty: bool = False) -> str:
+    """NULL where nothing is left. Trimming costs ten times what looking does, and most values need none."""
+    padded = f"{text} < '!' or suffix({text}, ' ')" + f" or suffix({text}, '\t')" * tabs
+    rest = f"trim({text}, ' \t')"
+    is_blank = f"not regexp_matches({text}, '[^ \t]')" + f" and {text} <> ''" * keep_empty
+    return f"case when {padded} then (case when {is_blank} then null else {rest} end) else {text} end"
 
 
 def markless(number: str) -> str:
@@ -41,6 +43,9 @@ class Field:
     header: str
     text: str  # SQL: the cell as text
     bare: str | None = None  # SQL: without padding, and NULL when empty; by default made from `text`
+    hopeful: str | None = (
+        None  # SQL: a cheaper `bare` for streaming, which may leave a value that no type takes
+    )
     json: str | None = None  # SQL: the cell as JSON, where the format has that
     flaw: str | None = None  # SQL: why the cell cannot be loaded as any type, or NULL
     shown: str = "null"  # SQL: the value of a cell with a flaw

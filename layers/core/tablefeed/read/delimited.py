@@ -41,7 +41,7 @@ def read_delimited(file: File, reader: Reader) -> Cells:
         )
 
     fields = [
-        _field(name, header, f"c{position}", reader, plain.has_shields, empty_is_null)
+        _field(name, header, position, reader, plain, empty_is_null)
         for name, (position, header) in zip(layout.names, layout.headers.items(), strict=True)
     ]
     cells = Cells(
@@ -78,15 +78,16 @@ def filler_test(headers: dict[str, str]) -> str:
 
 
 def _field(
-    name: str, header: str, cell: str, reader: Reader, has_shields: bool, empty_is_null: bool
+    name: str, header: str, position: int, reader: Reader, plain: PlainFile, empty_is_null: bool
 ) -> Field:
-    bare = f"nullif({trimmed(cell)}, '')"
+    cell = f"c{position}"
     # DuckDB gives '' only for "", so a value that trims to nothing was unquoted.
-    text = bare if empty_is_null else f"case when {cell} = '' then '' else {bare} end"
-    if has_shields:
-        text = f"replace({text}, chr(0), '')"
-        return Field(name, header, reader.without_nulls(text), infers=ANY_FAMILY)
-    return Field(name, header, reader.without_nulls(text), reader.without_nulls(bare), infers=ANY_FAMILY)
+    text = trimmed(cell, plain.has_tabs, keep_empty=not empty_is_null)
+    if plain.has_shields:
+        return Field(name, header, reader.without_nulls(f"replace({text}, chr(0), '')"), infers=ANY_FAMILY)
+    bare = reader.without_nulls(trimmed(cell, plain.has_tabs))
+    hopeful = None if plain.sample_is_padded else reader.without_nulls(cell)
+    return Field(name, header, reader.without_nulls(text), bare, hopeful, infers=ANY_FAMILY)
 
 
 def _quotes_everything(data: mmap.mmap, dialect: Dialect, layout: Layout) -> bool:

@@ -4,7 +4,7 @@ import itertools
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import duckdb
 
 from tablefeed.errors import RunError
 
+CATALOG = "_run"
 MEMORY_PER_THREAD_MB = 128
 MAX_THREADS = 2  # more would only wait for the one COPY, and each holds buffers
 
@@ -49,6 +50,10 @@ class Engine:
     def value(self, sql: str, *parameters: object) -> Any:
         return self.run(sql, *parameters)[0][0]
 
+    def cursor(self) -> duckdb.DuckDBPyConnection:
+        """For a second open result, or another thread."""
+        return self.connection.cursor().execute(f"use {CATALOG}")
+
     def new_name(self) -> str:
         """A table name that no source can have."""
         return f"_t{next(self._serial)}"
@@ -62,22 +67,42 @@ class Engine:
             self.run(f"set memory_limit = '{_memory_limit_mb() + 2 * columns}MB'")
 
 
+# Starting DuckDB takes longer than a small load, so a warm function keeps an emptied one.
+_idle: list[duckdb.DuckDBPyConnection] = []
+
+
 @contextmanager
 def open_engine() -> Iterator[Engine]:
-    with tempfile.TemporaryDirectory(prefix="tablefeed-") as folder:
-        settings: dict[str, Any] = {
-            "temp_directory": f"{folder}/spill",
-            "memory_limit": f"{_memory_limit_mb()}MB",
-            "threads": MAX_THREADS,
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
-        }
-        with duckdb.connect(config=settings) as connection:
+    try:
+        instance = _idle.pop()
+    except IndexError:
+        instance = _start_duckdb()
+    with tempfile.TemporaryDirectory(prefix="tablefeed-") as folder, ExitStack() as closing:
+        closing.callback(instance.close)
+        spill = Path(folder, "spill")
+        with instance.cursor() as connection:
             connection.execute(
-                "set global TimeZone = 'UTC'; set global Calendar = 'gregorian'; set enable_progress_bar = false"
+                f"set temp_directory = {literal(str(spill))}; set memory_limit = '{_memory_limit_mb()}MB'; "
+                f"attach ':memory:' as {CATALOG}; use {CATALOG}; set enable_progress_bar = false"
             )
             yield Engine(connection, Path(folder))
+        if not spill.exists():  # once used, its place cannot be changed
+            instance.execute(f"detach {CATALOG}")
+            closing.pop_all()
+            _idle.append(instance)
+
+
+def _start_duckdb() -> duckdb.DuckDBPyConnection:
+    settings: dict[str, Any] = {
+        "threads": MAX_THREADS,
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+        "enable_external_file_cache": False,  # each file is read once or twice, and then deleted
+    }
+    instance = duckdb.connect(config=settings)
+    instance.execute("set global TimeZone = 'UTC'; set global Calendar = 'gregorian'")
+    return instance
 
 
 @contextmanager

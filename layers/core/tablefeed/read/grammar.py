@@ -4,10 +4,13 @@ import re
 from collections.abc import Collection
 from functools import cached_property
 
+import duckdb
+
 from tablefeed.read.dialect import Dialect
 from tablefeed.read.engine import Engine
 
 _WORTH_A_QUERY = 256 * 1024
+_LINE_BREAKS = "\r\n"
 
 
 class PlainGrammar:
@@ -24,22 +27,33 @@ class PlainGrammar:
         self._content = bytes(set(range(256)) - set(f'{delimiter}"\r\n\0'.encode()))
 
     def count_plain_lines(self, block: bytes, engine: Engine) -> int | None:
-        """The block's lines if each is a plain row. Several times faster than `lines`, but never says where."""
-        if b'"' not in block and 1 < len(self._used) == self._width:
-            skeleton = block.translate(None, self._content)
-            count = len(skeleton) // len(self._skeleton)
-            ends_are_whole = self._line_end != "\r\n" or block.count(b"\r\n") == count
-            return count if skeleton == self._skeleton * count and ends_are_whole else None
-        if len(block) < _WORTH_A_QUERY:
+        """The block's lines, if each is a plain row in UTF-8. Much faster than `lines`, but never says where."""
+        try:
+            if b'"' not in block and 1 < len(self._used) == self._width:
+                return self._count_unquoted(block)
+            if len(block) < _WORTH_A_QUERY:
+                return None
+            with engine.connection.cursor() as cursor:
+                pattern = f"(?:{self._row(in_quotes=_LINE_BREAKS, greedy='')})*"
+                is_plain = cursor.execute(
+                    "select regexp_full_match(decode(?), ?)", [block, pattern]
+                ).fetchall()[0][0]
+        except (UnicodeDecodeError, duckdb.ConversionException):
             return None
-        pattern = f"(?:{self._row(in_quotes=chr(10) + chr(13), greedy='')})*"
-        is_plain = engine.value("select regexp_full_match(decode(?), ?)", block, pattern)
         return block.count(self._line_end[-1].encode()) if is_plain else None
+
+    def _count_unquoted(self, block: bytes) -> int | None:
+        if not block.isascii():
+            block.decode()
+        skeleton = block.translate(None, self._content)
+        count = len(skeleton) // len(self._skeleton)
+        ends_are_whole = self._line_end != "\r\n" or block.count(b"\r\n") == count
+        return count if skeleton == self._skeleton * count and ends_are_whole else None
 
     @cached_property
     def lines(self) -> re.Pattern[bytes]:
         """As many plain rows of one line each as there are."""
-        return re.compile(f"(?:{self._row(in_quotes=chr(10) + chr(13), greedy='+')})*+".encode())
+        return re.compile(f"(?:{self._row(in_quotes=_LINE_BREAKS, greedy='+')})*+".encode())
 
     @cached_property
     def long_row(self) -> re.Pattern[bytes]:

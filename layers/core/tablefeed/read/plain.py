@@ -1,6 +1,10 @@
 """Makes the plain file that DuckDB reads: the original itself, until a row needs rewriting."""
 
 import mmap
+import re
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from tablefeed.errors import RunError
@@ -35,27 +39,30 @@ class PlainFile:
         self._copy = self._copy_path.open("wb")
         self._kept = (self._at, self._at)  # original bytes that are yet to be copied
         self._sample: list[bytes] = []
+        edge = re.escape(dialect.delimiter)
+        self._padding = re.compile(rf'(?:^|{edge})(?:[^\S{edge}]|""(?:{edge}|$))|[^\S{edge}](?:{edge}|$)')
         self._blank_lines: list[int] = []
         self._blanks = 0
         self.places = Places()
         self.rows = 0
         self.faulty_rows = 0
         self.longest_row = 0
+        self._has_quotes = False
         self.has_shields = False
+        self.has_tabs = False  # in what was not rewritten
+        self.sample_is_padded = False
         self.path = file.path
         self.starts_with_header = False
 
     def scan(self, stop: int) -> list[Row]:
         """Takes the rows that start before `stop`, and gives back the rest."""
         share = SAMPLE_ROWS // (2 + stop // BLOCK_BYTES) + 1
-        while self._at < stop:
-            start = self._at
+        for start, end, count in self._judged_blocks(stop):
+            self.longest_row = max(self.longest_row, end - start)
             self._take_sample(share if self._sample else SAMPLE_ROWS // 2, stop)
-            self._scan_block(stop, BLOCK_BYTES)
+            self._scan_block(end, count if start == self._at else None)
             page = start - start % mmap.PAGESIZE
-            self._data.madvise(
-                mmap.MADV_DONTNEED, page, self._at - page
-            )  # else the whole file stays resident
+            self._data.madvise(mmap.MADV_DONTNEED, page, end - page)  # else the whole file stays resident
         tail = []
         for row in self._tokenizer.rows(self._data, self._at, self._line):
             if row.filled or row.quoted:
@@ -68,6 +75,8 @@ class PlainFile:
         """Takes the last data rows, and gives a sample file if the rows are too many to be their own."""
         for row in tail:
             self._at, self._line = row.start, row.line
+            self.has_tabs = self.has_tabs or "\t" in row.text
+            self._has_quotes = self._has_quotes or bool(row.quoted)
             if self._grammar.long_row.fullmatch(self._data, row.start, row.end):
                 self._keep(row.end, 1, row.lines)
             else:
@@ -101,25 +110,44 @@ class PlainFile:
             raise row_too_long(self._file.name, self._line + count_lines(self._data[self._at : position]))
         return match.end()
 
-    def _scan_block(self, stop: int, size: int) -> None:
-        end = stop if self._at + size >= stop else min(self._end_of_line(self._at + size), stop)
-        block = self._data[self._at : end]
-        if len(block) > MAX_ROW_BYTES + size:
-            raise row_too_long(self._file.name, self._line)
-        self.longest_row = max(self.longest_row, len(block))
-        if size == BLOCK_BYTES and not block.isascii():
+    def _judged_blocks(self, stop: int) -> Iterator[tuple[int, int, int | None]]:
+        """Each block's bounds and its count of plain lines, worked out a little ahead on two threads."""
+        waiting: deque[tuple[int, int, Future[int | None]]] = deque()
+        start = self._at
+        with ThreadPoolExecutor(2) as pool:
+            while start < stop or waiting:
+                while start < stop and len(waiting) < 3:
+                    end = min(self._end_of_line(min(start + BLOCK_BYTES, stop - 1)), stop)
+                    waiting.append((start, end, pool.submit(self._judge, start, end)))
+                    start = end
+                block_start, block_end, count = waiting.popleft()
+                yield block_start, block_end, count.result()
+
+    def _judge(self, start: int, end: int) -> int | None:
+        block = self._data[start:end]
+        # Two threads do this, so the flags are only ever set.
+        if b"\t" in block:
+            self.has_tabs = True
+        if b'"' in block:
+            self._has_quotes = True
+        return self._grammar.count_plain_lines(block, self._reader.engine)
+
+    def _scan_block(self, end: int, count: int | None) -> None:
+        if count:
+            self._keep(end, count, count)
+        while self._at < end:
+            small_end = min(self._end_of_line(min(self._at + SMALL_BLOCK_BYTES, end - 1)), end)
+            block = self._data[self._at : small_end]
+            if count := self._grammar.count_plain_lines(block, self._reader.engine):
+                self._keep(small_end, count, count)
+                continue
             try:
                 block.decode()
             except UnicodeDecodeError as error:
                 line = self._line + count_lines(block[: error.start])
                 raise wrong_encoding(f"{self._file.name}, line {line}") from None
-        if count := self._grammar.count_plain_lines(block, self._reader.engine):
-            self._keep(end, count, count)
-        while self._at < end:
-            if size > SMALL_BLOCK_BYTES:
-                self._scan_block(end, SMALL_BLOCK_BYTES)
-            else:
-                self._step(end)
+            while self._at < small_end:
+                self._step(small_end)
 
     def _step(self, end: int) -> None:
         run = self._grammar.lines.match(self._data, self._at, end)
@@ -127,7 +155,7 @@ class PlainFile:
             count = run[0].count(self._dialect.line_end[-1].encode())
             self._keep(run.end(), count, count)
             return
-        row = self._grammar.long_row.match(self._data, self._at, self._at + SMALL_BLOCK_BYTES)
+        row = self._grammar.long_row.match(self._data, self._at, end)
         if row and row.end() < end:
             self._keep(row.end(), 1, count_lines(row[0]))
         else:
@@ -140,6 +168,7 @@ class PlainFile:
                 return
             if row.filled and not self._fault(row):
                 self._sample.append(self._plain(row))
+                self.sample_is_padded = self.sample_is_padded or bool(self._padding.search(row.text))
 
     def _keep(self, end: int, rows: int, lines: int) -> None:
         if self._kept[1] != self._at:
@@ -151,9 +180,13 @@ class PlainFile:
         self._at, self._line = end, self._line + lines
 
     def _flush(self) -> None:
-        start, end = self._kept
+        (start, end), delimiter = self._kept, self._dialect.delimiter.encode()
         for at in range(start, end, BLOCK_BYTES):
-            self._copy.write(self._data[at : min(at + BLOCK_BYTES, end)])
+            block = self._data[at : min(at + BLOCK_BYTES, end)]
+            if self.sample_is_padded and not self._has_quotes and delimiter != b" ":
+                # Trimming in SQL would do it, at several times the cost.
+                block = block.replace(delimiter + b" ", delimiter).replace(b" " + delimiter, delimiter)
+            self._copy.write(block)
             if end - start > BLOCK_BYTES:
                 self._data.madvise(mmap.MADV_DONTNEED)
         self._kept = (end, end)

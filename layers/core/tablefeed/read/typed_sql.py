@@ -7,11 +7,14 @@ from tablefeed.pipeline.pgtype import TEXT
 from tablefeed.read.cells import Cells, Field, trimmed
 from tablefeed.read.columns import Wanted
 from tablefeed.read.engine import literal, quoted
+from tablefeed.read.types.numbers import NUMBER_TYPES
 from tablefeed.read.types.others import JSON_TYPES, TEXT_TYPES
 from tablefeed.read.types.reading import Reading, X
 
 SURPRISE = "tablefeed: a row needs a closer look"
 FILLER = -1
+
+_REFUSE_PADDING = (*NUMBER_TYPES, "boolean", "date", "timestamp", "timestamptz", "uuid")
 
 
 @dataclass(frozen=True)
@@ -22,14 +25,16 @@ class Plan:
     reading: Reading
     is_native: bool = False  # the steps take the field's native value, not its text
 
-    @property
-    def input(self) -> str:
+    def input(self, streaming: bool) -> str:
         field, target = self.wanted.field, self.reading.type
         if self.is_native:
             return field.native or field.text
         if target.name in JSON_TYPES and not target.array and field.json:
             return field.json
-        return field.text if target.name in TEXT_TYPES and not target.array else bare(field)
+        if target.name in TEXT_TYPES and not target.array:
+            return field.text
+        is_strict = target.name in _REFUSE_PADDING and not self.wanted.format
+        return field.hopeful if streaming and field.hopeful and is_strict else bare(field)
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Problem:
 
 
 def bare(field: Field) -> str:
-    return field.bare or f"nullif({trimmed(field.text)}, '')"
+    return field.bare or trimmed(field.text)
 
 
 class TypedSql:
@@ -61,14 +66,14 @@ class TypedSql:
         tests = [self._cells.filler, *(problem.test for problem in self.problems)]
         cases = " ".join(f"when {test} then error('{SURPRISE}')" for test in tests if test)
         guard = f" where case {cases} else true end" if cases else ""
-        return f"select {', '.join(self._named)} from {self._typed()}{guard}"
+        return f"select {', '.join(self._named)} from {self._typed(streaming=True)}{guard}"
 
     def staged(self) -> str:
         """Every row, with the number of its problem. Only rows with one keep their text."""
         cells = self._cells
         cases = [f"when {cells.filler or 'false'} then {FILLER}"]
         cases += [f"when {problem.test} then {number}" for number, problem in enumerate(self.problems)]
-        judged = f'(select *, case {" ".join(cases)} end as "#problem" from {self._typed()})'
+        judged = f'(select *, case {" ".join(cases)} end as "#problem" from {self._typed(streaming=False)})'
 
         def by_problem(part: str) -> str:
             whens = (f'when "#problem" = {n} then {getattr(p, part)}' for n, p in enumerate(self.problems))
@@ -96,9 +101,9 @@ class TypedSql:
         ]
         return f"select {', '.join(columns)} from {judged}"
 
-    def _typed(self) -> str:
+    def _typed(self, streaming: bool) -> str:
         """One projection a step, so that no step's work is written, and done, twice."""
-        inputs = [f'{plan.input} as "#{i}.0"' for i, plan in enumerate(self._plans)]
+        inputs = [f'{plan.input(streaming)} as "#{i}.0"' for i, plan in enumerate(self._plans)]
         query = f"(select {', '.join(['*', *inputs])} from {self._cells.relation})"
         for depth in range(max((len(plan.reading.steps) for plan in self._plans), default=0)):
             steps = [
@@ -116,7 +121,7 @@ class TypedSql:
     def _problems_of(self, number: int) -> list[Problem]:
         plan, value = self._plans[number], self._values[number]
         wanted, given = plan.wanted, f'"#{number}.0"'
-        text = f"{given}::varchar"
+        text = wanted.field.text if wanted.field.mixed_numbers else f"{given}::varchar"
         problems = []
         if wanted.field.flaw and not (wanted.field.checked and plan.reading.type == TEXT):
             problems.append(

@@ -11,14 +11,13 @@ from tablefeed.pipeline.model import Destination, Pipeline, Read
 from tablefeed.pipeline.variables import with_overrides
 from tablefeed.read.cells import SAMPLE_ROWS, Cells, Reader
 from tablefeed.read.columns import Known
-from tablefeed.read.engine import Engine, blaming, quoted
-from tablefeed.read.native import native_cells
+from tablefeed.read.engine import Engine, blaming
 from tablefeed.read.rejects import Rejects
 from tablefeed.read.source import SourceRows
 from tablefeed.read.typed import Surprise, Typed
 from tablefeed.transform import python
 from tablefeed.transform.conform import Shape, conform
-from tablefeed.transform.sql import with_hidden_columns
+from tablefeed.transform.views import query_cells
 from tablefeed.transform.wiring import Wiring
 
 STREAMED_FROM_ROWS = SAMPLE_ROWS
@@ -47,14 +46,20 @@ class Flow:
         self._wiring = Wiring(pipeline, engine)
         self._variables = {**with_overrides(pipeline.variables, inputs.variables), "batch_time": inputs.time}
         self._reading_notes: list[str] = []
-        self._typing_notes: list[str] = []
+        self._output_notes: list[str] = []
+        self._made: dict[str, Cells] = {}  # the Python function's outputs
+        self._views: dict[str, Typed] = {}  # what SQL can name
         self.rejects = Rejects(engine.new_path(), pipeline.max_rejects)
         self.sources: dict[str, SourceRows] = {}
         self.typed: dict[str, Typed] = {}
 
     @property
     def notes(self) -> list[str]:
-        return self._reading_notes + self._typing_notes
+        return [
+            *self._reading_notes,
+            *(n for typed in self.typed.values() for n in typed.notes),
+            *self._output_notes,
+        ]
 
     @property
     def rows_read(self) -> int:
@@ -72,46 +77,45 @@ class Flow:
             rows.reader.other_rows = self.rows_read - (rows.cells.rows or 0)
 
     def sources_of(self, destination: Destination) -> set[str]:
-        query = self._wiring.queries.get(destination.name)
-        named = query.tables if query else {(destination.from_ or "").lower()}
-        sources = set(self._pipeline.sources)
-        direct = {name for name in sources if name.lower() in named}
-        if self._wiring.function:
-            outputs = self._wiring.output_names
-            uses_output = outputs is None or named == {""} or bool(named & {name.lower() for name in outputs})
-            return direct | (sources & set(self._wiring.arguments) if uses_output else set())
-        return direct or sources
+        return self._wiring.sources_of(destination)
 
     @property
     def can_stream(self) -> bool:
-        """Streaming reads the rows once, so it serves one table that takes them all."""
+        """A surprise means writing again, so streaming is for a batch of some size with one table."""
         first, *others = self._pipeline.destinations
-        query = self._wiring.queries.get(first.name)
-        is_simple = not others and bool(first.table) and not self._wiring.function and len(self.sources) == 1
         is_worthwhile = self.rows_read > STREAMED_FROM_ROWS and not self.rejects.excess(self.rows_read)
-        return is_simple and is_worthwhile and not (query and not query.reads_every_row)
+        return is_worthwhile and not others and bool(first.table)
 
     def outputs(self, streaming: bool) -> dict[str, Typed]:
         """Each destination's rows. When streaming, this or reading them may raise Surprise."""
-        self.typed, self._typing_notes = {}, []
-        for name, rows in self.sources.items():
-            self.typed[name] = rows.typed(streaming)
-            self._typing_notes += self.typed[name].notes
-        self._refuse_excess()
-        made: dict[str, Cells] = {}
-        if function := self._wiring.function:
-            reader = self._reader(function.name)
-            made = python.call(function, self.typed, self._variables, self._wiring.used_names, reader)
-            self._wiring.check_inputs(set(made), RunError)
+        if not self.typed or not all(typed.is_staged for typed in self.typed.values()):
+            self._type_and_transform(streaming and self._wiring.reads_every_row_once)
+        self._output_notes = []
         try:
-            outputs = {d.name: self._output(d, made, streaming) for d in self._pipeline.destinations}
+            outputs = {d.name: self._output(d, streaming) for d in self._pipeline.destinations}
         except RunError:
             if streaming:  # the sample's types may be what is wrong
                 raise Surprise from None
             raise
-        self._typing_notes += [note for output in outputs.values() for note in output.notes]
+        self._output_notes += [note for output in outputs.values() for note in output.notes]
         self._refuse_excess()
         return outputs
+
+    def _type_and_transform(self, streaming: bool) -> None:
+        """Once the sources are staged this is not done again, so a Python function runs once."""
+        self.typed = {}
+        for name, rows in self.sources.items():
+            self.typed[name] = rows.typed(streaming)
+        self._refuse_excess()
+        self._views = dict(self.typed)
+        if function := self._wiring.function:
+            reader = self._reader(function.name)
+            self._made = python.call(function, self.typed, self._variables, self._wiring.used_names, reader)
+            self._wiring.check_inputs(set(self._made), RunError)
+        for name, cells in self._made.items():
+            if any(name.lower() in query.tables for query in self._wiring.queries.values()):
+                as_it_is = Destination.model_construct()
+                self._views[name] = conform(cells, as_it_is, Shape(), self._reader(name), streaming=False)
 
     def _refuse_excess(self) -> None:
         if excess := self.rejects.excess(self.rows_read):
@@ -139,47 +143,18 @@ class Flow:
         zones = {source.read.timezone for source in self._pipeline.sources.values()}
         settings = settings or Read(timezone=zones.pop() if len(zones) == 1 else None)
         return Reader(
-            self._engine, name, settings, self.rejects, self._typing_notes, other_rows=self.rows_read
+            self._engine, name, settings, self.rejects, self._output_notes, other_rows=self.rows_read
         )
 
-    def _output(self, destination: Destination, made: dict[str, Cells], streaming: bool) -> Typed:
-        shape = self._shapes.get(destination.name, Shape())
+    def _output(self, destination: Destination, streaming: bool) -> Typed:
+        rows: Cells | Typed
         reader = self._reader(destination.name)
         with blaming(f"The sql of {destination.name}" if destination.sql else destination.name):
-            if destination.sql:
-                return conform(self._queried(destination, made), destination, shape, reader, streaming)
-            name = self._wiring.input_of(destination, set(made))
-            rows: Cells | Typed = made.get(name) or self.typed[name]
-            if isinstance(rows, Typed):
-                reader = self._reader(destination.name, self._pipeline.sources[name].read)
-            return conform(rows, destination, shape, reader, streaming)
-
-    def _queried(self, destination: Destination, made: dict[str, Cells]) -> Cells:
-        engine, query = self._engine, self._wiring.queries[destination.name]
-        for name, value in self._variables.items():
-            if name.lower() in map(str.lower, query.variables):
-                engine.run(f"set variable {quoted(name)} = ?", value)
-        inputs = {name: typed for name, typed in self.typed.items() if name.lower() in query.tables}
-        for name, cells in made.items():
-            if name.lower() in query.tables:
-                inputs[name] = conform(
-                    cells, Destination.model_construct(), Shape(), self._reader(name), streaming=False
-                )
-        for name, typed in inputs.items():
-            if not typed.columns:
-                view = 'select null as "#nothing" where false'
+            if query := self._wiring.queries.get(destination.name):
+                rows = query_cells(query, destination.name, self._views, self._variables, self._engine)
+            elif (name := self._wiring.input_of(destination, set(self._made))) in self._made:
+                rows = self._made[name]
             else:
-                view = with_hidden_columns(typed, engine) if query.names_hidden_columns else typed.query
-            engine.run(f"create or replace view {quoted(name)} as {view}")
-        if not any(typed.rows for typed in inputs.values()) and not all(
-            typed.columns for typed in inputs.values()
-        ):
-            return Cells(destination.name, [], "(select 1 where false)", rows=0)  # no records, so no columns
-        text = (
-            query.hiding_columns_of({name.lower() for name in inputs})
-            if query.names_hidden_columns
-            else query.text
-        )
-        view = engine.new_name()
-        engine.run(f"create view {view} as {text}\n")  # in a view, $name is the variable that was set
-        return native_cells(destination.name, f"from {view}", engine, reserved=())
+                rows = self.typed[name]
+                reader = self._reader(destination.name, self._pipeline.sources[name].read)
+            return conform(rows, destination, self._shapes.get(destination.name, Shape()), reader, streaming)

@@ -44,7 +44,7 @@ class Rows:
         if not names:
             return
         readers = python_readers(self._typed)
-        with self._engine.connection.cursor() as cursor:
+        with self._engine.cursor() as cursor:
             cursor.execute(self._typed.query)
             while chunk := cursor.fetchmany(_ROWS_AT_ONCE):
                 rows: list[dict[str, Any]] = list(map(dict, map(zip, repeat(names), chunk)))

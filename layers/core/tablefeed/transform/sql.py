@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from tablefeed.errors import UsageError
-from tablefeed.read.cell_table import text_columns
-from tablefeed.read.engine import Engine, quoted
+from tablefeed.read.engine import Engine
 from tablefeed.read.names import HIDDEN_COLUMNS
-from tablefeed.read.typed import ROW, Typed
 
 Node = dict[str, Any]
 
@@ -77,21 +75,3 @@ def _joined(table: Node) -> list[Node]:
     if table["type"] == "JOIN":
         return _joined(table["left"]) + _joined(table["right"])
     return [table] if table["type"] == "BASE_TABLE" else []
-
-
-def with_hidden_columns(typed: Typed, engine: Engine) -> str:
-    places, jumps = typed.places, engine.new_name()
-    columns: dict[str, list[str | None]] = {
-        "ordinal": list(map(str, places.ordinals)),
-        "line": list(map(str, places.lines)),
-        "file": [origin.name for origin in places.origins],
-    }
-    engine.connection.register("_places", text_columns(columns))
-    engine.run(
-        f"create table {jumps} as select ordinal::bigint as ordinal, line::bigint as line, file from _places"
-    )
-    names = "".join(f"t.{quoted(column.name)}, " for column in typed.columns)
-    return (
-        f"select {names}p.file as _file, nullif(p.line, 0) + t.{ROW} - p.ordinal as _line "
-        f"from {typed.relation} as t asof left join {jumps} as p on t.{ROW} >= p.ordinal order by t.{ROW}"
-    )

@@ -63,3 +63,21 @@ class Wiring:
             return None
         named = {d.from_.lower() for d in self._pipeline.destinations if d.from_}
         return named.union(*(query.tables for query in self.queries.values()))
+
+    @property
+    def reads_every_row_once(self) -> bool:
+        """Whether the source itself can stream: its rows are checked only as they pass."""
+        is_single = len(self._pipeline.sources) == 1 and not self.function
+        return is_single and all(query.reads_every_row for query in self.queries.values())
+
+    def sources_of(self, destination: Destination) -> set[str]:
+        """Those that its rows may come from."""
+        query = self.queries.get(destination.name)
+        named = query.tables if query else {(destination.from_ or "").lower()}
+        sources = set(self._pipeline.sources)
+        direct = {name for name in sources if name.lower() in named}
+        if not self.function:
+            return direct or sources
+        outputs = self.output_names
+        uses_output = outputs is None or named == {""} or bool(named & {name.lower() for name in outputs})
+        return direct | (sources & set(self.arguments) if uses_output else set())
