@@ -132,7 +132,7 @@ class Read(Section):
     """The decimal mark."""
     nulls: Texts = []
     """Values that mean NULL, besides an empty field."""
-    sheet: str | None = None
+    sheet: Annotated[str, WithJsonSchema({"type": ["string", "integer"]})] | None = None
     """The workbook's sheet."""
     base64: bool = False
     """Decode the file, or the text under `select`, first."""
@@ -155,6 +155,11 @@ class Source(Section):
     def remote(self) -> Http | Sftp | Ftp | None:
         """None for a source that is fed by files dropped in the inbox."""
         return self.http or self.sftp or self.ftp
+
+
+_SourceOrBlank = Annotated[
+    Source, BeforeValidator(lambda value: value or {}, json_schema_input_type=Source | None)
+]
 
 
 class Destination(Section):
@@ -203,12 +208,12 @@ class Pipeline(Section):
     """Defaults for $NAME in SQL and ${var:NAME} in a request."""
     max_rejects: CountOrShare = Field(default_factory=lambda: Amount(Decimal(0)))
     """The count or share of bad rows that a batch may have and still load."""
-    sources: dict[Identifier, Annotated[Source, BeforeValidator(lambda value: value or {})]] = Field(
-        min_length=1
-    )
+    sources: dict[Identifier, _SourceOrBlank] = Field(min_length=1)
+    """Where rows come from, by name. One with no http, sftp or ftp is fed by dropped files."""
     transform: str | None = None
     """FILE.py:FUNCTION, beside the pipeline file."""
     destinations: list[Destination] = Field(min_length=1)
+    """The tables and files that a batch writes."""
 
     _path: Path = PrivateAttr()
 

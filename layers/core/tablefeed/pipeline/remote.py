@@ -179,6 +179,9 @@ class Paging(Section):
         return self
 
 
+_PlainPaging = Literal["link_header", "page_number", "offset"]  # the kinds that need no other key
+
+
 def _paging(value: object) -> object:
     return {"by": value} if isinstance(value, str) else value
 
@@ -226,7 +229,9 @@ class Http(Remote):
     """Fields of a URL-encoded form."""
     auth: Auth | None = None
     """How to sign in."""
-    paging: Annotated[Paging, BeforeValidator(_paging, json_schema_input_type=str | Paging)] | None = None
+    paging: (
+        Annotated[Paging, BeforeValidator(_paging, json_schema_input_type=_PlainPaging | Paging)] | None
+    ) = None
     """How to get every page."""
     incremental: Incremental | None = None
     """Ask only for the records that changed since the last batch."""

@@ -77,4 +77,6 @@ CountOrShare = Annotated[
 Duration = Annotated[timedelta, PlainValidator(_duration), WithJsonSchema({"type": "string"})]
 TimeZone = Annotated[str, AfterValidator(_time_zone)]
 JmesPath = Annotated[str, AfterValidator(_jmespath)]
-Texts = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
+Texts = Annotated[
+    list[str], BeforeValidator(_as_list, json_schema_input_type=str | float | list[str | float])
+]
