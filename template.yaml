@@ -21,10 +21,42 @@ Parameters:
     AllowedValues: [enabled, disabled]
     Description: Switches every schedule, and every expect_every alarm.
   # begin parameters
+  AlbumsApiUrl:
+    Type: String
+    Default: ""
+    Description: The value of ALBUMS_API_URL. While it is empty, there is no schedule for albums.
   BatchApiUrl:
     Type: String
     Default: ""
     Description: The value of BATCH_API_URL. While it is empty, there is no schedule for courses.
+  CoursesBase64Url:
+    Type: String
+    Default: ""
+    Description: The value of COURSES_BASE64_URL. While it is empty, there is no schedule for courses_base64.
+  MembersHost:
+    Type: String
+    Default: ""
+    Description: The value of MEMBERS_HOST. While it is empty, there is no schedule for members.
+  MembersHostKey:
+    Type: String
+    Default: ""
+    Description: The value of MEMBERS_HOST_KEY. While it is empty, there is no schedule for members.
+  MembersPort:
+    Type: String
+    Default: ""
+    Description: The value of MEMBERS_PORT. While it is empty, there is no schedule for members.
+  MembersUser:
+    Type: String
+    Default: ""
+    Description: The value of MEMBERS_USER. While it is empty, there is no schedule for members.
+  PoliciesUrl:
+    Type: String
+    Default: ""
+    Description: The value of POLICIES_URL. While it is empty, there is no schedule for policies.
+  PolicyHoldersUrl:
+    Type: String
+    Default: ""
+    Description: The value of POLICY_HOLDERS_URL. While it is empty, there is no schedule for policies.
   # end parameters
   RetentionDays:
     Type: Number
@@ -119,8 +151,20 @@ Conditions:
   ExtractInVpc: !Not [!Equals [!Ref ExtractSubnetIds, ""]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   # begin conditions
+  AlbumsApiUrlIsGiven: !Not [!Equals [!Ref AlbumsApiUrl, ""]]
   BatchApiUrlIsGiven: !Not [!Equals [!Ref BatchApiUrl, ""]]
+  CoursesBase64UrlIsGiven: !Not [!Equals [!Ref CoursesBase64Url, ""]]
+  MembersHostIsGiven: !Not [!Equals [!Ref MembersHost, ""]]
+  MembersHostKeyIsGiven: !Not [!Equals [!Ref MembersHostKey, ""]]
+  MembersPortIsGiven: !Not [!Equals [!Ref MembersPort, ""]]
+  MembersUserIsGiven: !Not [!Equals [!Ref MembersUser, ""]]
+  PoliciesUrlIsGiven: !Not [!Equals [!Ref PoliciesUrl, ""]]
+  PolicyHoldersUrlIsGiven: !Not [!Equals [!Ref PolicyHoldersUrl, ""]]
+  AlbumsIsOn: !And [!Equals [!Ref Schedules, enabled], !Condition AlbumsApiUrlIsGiven]
   CoursesIsOn: !And [!Equals [!Ref Schedules, enabled], !Condition BatchApiUrlIsGiven]
+  CoursesBase64IsOn: !And [!Equals [!Ref Schedules, enabled], !Condition CoursesBase64UrlIsGiven]
+  MembersIsOn: !And [!Equals [!Ref Schedules, enabled], !Condition MembersHostIsGiven, !Condition MembersHostKeyIsGiven, !Condition MembersPortIsGiven, !Condition MembersUserIsGiven]
+  PoliciesIsOn: !And [!Equals [!Ref Schedules, enabled], !Condition PoliciesUrlIsGiven, !Condition PolicyHoldersUrlIsGiven]
   # end conditions
 
 Globals:
@@ -174,7 +218,15 @@ Resources:
         Variables:
           TABLEFEED_BUCKET: !Ref Bucket
           # begin extract environment
+          "ALBUMS_API_URL": !If [AlbumsApiUrlIsGiven, !Ref AlbumsApiUrl, !Ref AWS::NoValue]
           "BATCH_API_URL": !If [BatchApiUrlIsGiven, !Ref BatchApiUrl, !Ref AWS::NoValue]
+          "COURSES_BASE64_URL": !If [CoursesBase64UrlIsGiven, !Ref CoursesBase64Url, !Ref AWS::NoValue]
+          "MEMBERS_HOST": !If [MembersHostIsGiven, !Ref MembersHost, !Ref AWS::NoValue]
+          "MEMBERS_HOST_KEY": !If [MembersHostKeyIsGiven, !Ref MembersHostKey, !Ref AWS::NoValue]
+          "MEMBERS_PORT": !If [MembersPortIsGiven, !Ref MembersPort, !Ref AWS::NoValue]
+          "MEMBERS_USER": !If [MembersUserIsGiven, !Ref MembersUser, !Ref AWS::NoValue]
+          "POLICIES_URL": !If [PoliciesUrlIsGiven, !Ref PoliciesUrl, !Ref AWS::NoValue]
+          "POLICY_HOLDERS_URL": !If [PolicyHoldersUrlIsGiven, !Ref PolicyHoldersUrl, !Ref AWS::NoValue]
           # end extract environment
 
   # The roles are written out because SAM's own would reach every queue in the account.
@@ -207,6 +259,10 @@ Resources:
                 Resource: !GetAtt Bucket.Arn
                 Condition: {StringLike: {s3:prefix: batches/*}}
               # begin secrets
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource:
+                  - !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:members-password-??????
               # end secrets
 
   LoadFunction:
@@ -693,6 +749,20 @@ Resources:
               - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt FailedTriggerQueue.Arn}
 
   # begin resources
+  AlbumsSchedule:
+    # checkov:skip=CKV_AWS_297:Its input is only a name and a time.
+    Type: AWS::Scheduler::Schedule
+    Condition: AlbumsIsOn
+    Properties:
+      Description: Starts the pipeline albums.
+      ScheduleExpression: "rate(1 day)"
+      ScheduleExpressionTimezone: UTC
+      FlexibleTimeWindow: {Mode: "OFF"}
+      Target:
+        Arn: !GetAtt ExtractFunction.Arn
+        RoleArn: !GetAtt SchedulerRole.Arn
+        DeadLetterConfig: {Arn: !GetAtt FailedTriggerQueue.Arn}
+        Input: '{"pipeline": "albums", "scheduled_time": "<aws.scheduler.scheduled-time>"}'
   CoursesSchedule:
     # checkov:skip=CKV_AWS_297:Its input is only a name and a time.
     Type: AWS::Scheduler::Schedule
@@ -722,6 +792,48 @@ Resources:
       Threshold: 1
       TreatMissingData: breaching
       AlarmActions: [!Ref AlarmTopic]
+  CoursesBase64Schedule:
+    # checkov:skip=CKV_AWS_297:Its input is only a name and a time.
+    Type: AWS::Scheduler::Schedule
+    Condition: CoursesBase64IsOn
+    Properties:
+      Description: Starts the pipeline courses_base64.
+      ScheduleExpression: "rate(1 hour)"
+      ScheduleExpressionTimezone: UTC
+      FlexibleTimeWindow: {Mode: "OFF"}
+      Target:
+        Arn: !GetAtt ExtractFunction.Arn
+        RoleArn: !GetAtt SchedulerRole.Arn
+        DeadLetterConfig: {Arn: !GetAtt FailedTriggerQueue.Arn}
+        Input: '{"pipeline": "courses_base64", "scheduled_time": "<aws.scheduler.scheduled-time>"}'
+  MembersSchedule:
+    # checkov:skip=CKV_AWS_297:Its input is only a name and a time.
+    Type: AWS::Scheduler::Schedule
+    Condition: MembersIsOn
+    Properties:
+      Description: Starts the pipeline members.
+      ScheduleExpression: "rate(15 minutes)"
+      ScheduleExpressionTimezone: UTC
+      FlexibleTimeWindow: {Mode: "OFF"}
+      Target:
+        Arn: !GetAtt ExtractFunction.Arn
+        RoleArn: !GetAtt SchedulerRole.Arn
+        DeadLetterConfig: {Arn: !GetAtt FailedTriggerQueue.Arn}
+        Input: '{"pipeline": "members", "scheduled_time": "<aws.scheduler.scheduled-time>"}'
+  PoliciesSchedule:
+    # checkov:skip=CKV_AWS_297:Its input is only a name and a time.
+    Type: AWS::Scheduler::Schedule
+    Condition: PoliciesIsOn
+    Properties:
+      Description: Starts the pipeline policies.
+      ScheduleExpression: "cron(30 5 * * ? *)"
+      ScheduleExpressionTimezone: UTC
+      FlexibleTimeWindow: {Mode: "OFF"}
+      Target:
+        Arn: !GetAtt ExtractFunction.Arn
+        RoleArn: !GetAtt SchedulerRole.Arn
+        DeadLetterConfig: {Arn: !GetAtt FailedTriggerQueue.Arn}
+        Input: '{"pipeline": "policies", "scheduled_time": "<aws.scheduler.scheduled-time>"}'
   # end resources
 
 Outputs:

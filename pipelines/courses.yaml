@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../docs/pipeline.schema.json
 # A university's course report. The API answers {"message": "<CSV text>"}.
 schedule: rate(1 hour)
 expect_every: 3 hours
