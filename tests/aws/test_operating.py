@@ -9,7 +9,7 @@ import pytest
 from tablefeed.aws import keys
 from tablefeed.aws.clients import client
 from tablefeed.aws.events import Trigger
-from tablefeed.aws.receipts import all_rejects, find_receipt, pipelines_with_receipts, recent_receipts
+from tablefeed.aws.receipts import all_rejects, batch_receipts, pipelines_with_receipts, recent_receipts
 from tablefeed.aws.requests import send_request
 from tablefeed.aws.stack import Stack
 from tablefeed.errors import RunError
@@ -33,8 +33,8 @@ def test_receipts_list_newest_first_and_are_found_by_batch(cloud):
         cloud.pump()
     newest, before = recent_receipts(cloud.bucket, "people", limit=2)
     assert (newest.rows_read, before.rows_read) == (3, 2)
-    assert find_receipt(cloud.bucket, before.batch) == before
-    assert find_receipt(cloud.bucket, "people.absent") is None
+    assert batch_receipts(cloud.bucket, before.batch) == [before]
+    assert batch_receipts(cloud.bucket, "people.absent") == []
     assert pipelines_with_receipts(cloud.bucket) == ["people"]
 
 
@@ -51,7 +51,7 @@ def test_a_reload_request_loads_with_the_corrected_pipeline_once(cloud, db, fail
         cloud.invoke("load", event)
     assert db.run("select count(*) from people") == [[REJECTS_SHOWN + 20]]
     assert [receipt.status for receipt in recent_receipts(cloud.bucket, "people")] == ["loaded", "failed"]
-    assert find_receipt(cloud.bucket, failed.batch).status == "loaded"
+    assert batch_receipts(cloud.bucket, failed.batch)[0].status == "loaded"
 
 
 def test_a_file_dropped_before_its_pipeline_was_deployed_can_be_reloaded(cloud, db):
@@ -72,7 +72,7 @@ def test_a_batch_can_be_skipped_without_its_pipeline(cloud, db, failed):
     (cloud.pipelines / "people.yaml").unlink()
     send_request(cloud.bucket, "skip", failed)
     assert cloud.pump() == 0
-    assert find_receipt(cloud.bucket, failed.batch).status == "skipped"
+    assert batch_receipts(cloud.bucket, failed.batch)[0].status == "skipped"
 
 
 def test_a_request_that_is_not_one_goes_back_to_the_queue(cloud, output):

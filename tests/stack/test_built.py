@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 import trustme
 
+from tablefeed.cli.demo import NAMES
 from tablefeed.load.database import Database
 from tablefeed.local.cloud import PROJECT, local_cloud
 from tablefeed.local.postgres import free_port
-from tests.extract.api_server import api_server
 from tests.stack.deployment import Deployment
 from tests.stack.runtime import PYTHON, lambda_environment, running
 
@@ -24,15 +24,6 @@ import pandas as pd
 
 def totals(sales: pd.DataFrame):
     return {"totals": sales.groupby("region", as_index=False)["units"].sum()}
-"""
-FROM_THE_WHEEL = """\
-import sys
-from tablefeed.local.cloud import PROJECT, local_cloud
-
-assert PROJECT.is_relative_to(sys.prefix)
-with local_cloud(sys.argv[1], environment={"BATCH_API_URL": sys.argv[2]}) as cloud:
-    cloud.extract("courses")
-    cloud.pump()
 """
 
 
@@ -133,11 +124,15 @@ def test_the_build_ships_unchecked_bytecode_and_the_certificates(build):
     assert bundle.read_bytes() == (build.parent / "ca.pem").read_bytes()
 
 
-def test_a_wheel_with_the_demo_extra_runs_the_handlers_on_the_examples(db, tmp_path):
+def test_the_demo_runs_from_a_wheel_and_asks_for_its_extra(tmp_path):
     uv("build", "--wheel", "--out-dir", tmp_path)
     uv("venv", "--python", sys.executable, tmp_path / "venv")
     python, wheel = tmp_path / "venv/bin/python", next(tmp_path.glob("*.whl"))
-    uv("pip", "install", "--python", python, "--constraints", "constraints.txt", f"{wheel}[demo]")
-    with api_server(lambda seen: (PROJECT / "events/courses-reply.json").read_bytes()) as api:
-        subprocess.run([python, "-c", FROM_THE_WHEEL, db.url, api.url], check=True, cwd=tmp_path)
-    assert db.run("select count(*) from etl_table") == [[3]]
+
+    def demo(requirement):
+        uv("pip", "install", "--python", python, "--constraints", "constraints.txt", requirement)
+        command = [python.with_name("tablefeed"), "demo", "--json"]
+        return json.loads(subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE).stdout)
+
+    assert "needs the demo extra" in demo(wheel)["error"]
+    assert [run["status"] for run in demo(f"{wheel}[demo]")["runs"]] == ["loaded"] * len(NAMES)

@@ -34,15 +34,17 @@ def recent_receipts(bucket: Bucket, pipeline: str, limit: int = 20) -> list[Repo
     return in_parallel(lambda key: _read(bucket, key), _last_words(listed)[:limit])
 
 
-def find_receipt(bucket: Bucket, batch: str) -> Report | None:
-    """The receipt of a batch's latest run."""
-    found = []
-    for key in bucket.keys(keys.receipts(keys.pipeline_of_batch(batch))):
-        if keys.id_in(key) == batch:
-            found.append(key)
-            if keys.run_in(key)[1]:
-                break
-    return _read(bucket, _last_words(found)[0]) if found else None
+def batch_receipts(bucket: Bucket, batch: str) -> list[Report]:
+    """Newest first: one for each reload or skip of the batch, then that of its first run."""
+    listed = bucket.keys(keys.receipts(keys.pipeline_of_batch(batch)))
+    return [_read(bucket, key) for key in _last_words([key for key in listed if keys.id_in(key) == batch])]
+
+
+def run_receipt(bucket: Bucket, pipeline: str, run: str) -> Report | None:
+    """For a run that has just been asked for, and so is among the newest."""
+    listed = bucket.keys(keys.receipts(pipeline), _LOOK_BEYOND)
+    found = _last_words([key for key in listed if keys.run_in(key)[0] == run])
+    return _read(bucket, found[0]) if found else None
 
 
 def _last_words(listed: list[str]) -> list[str]:

@@ -41,6 +41,15 @@ class Stack:
             raise RunError(answer["errorMessage"])
         return answer
 
+    def start_extract(self, trigger: Trigger) -> None:
+        """Queues the call as a schedule does, so Lambda retries it."""
+        with calling(f"call the function {self.extract_function}"):
+            client("lambda").invoke(
+                FunctionName=self.extract_function,
+                InvocationType="Event",
+                Payload=json.dumps(trigger.to_event()),
+            )
+
     def dead_letters(self) -> int:
         """How many events load has given up on."""
         count = "ApproximateNumberOfMessages"

@@ -62,14 +62,14 @@ def fetched(pipeline: Pipeline, batch: Batch) -> Iterator[Batch]:
     with tempfile.TemporaryDirectory(prefix="tablefeed-") as folder:
         try:
             batch = extract(
-                pipeline, batch, Path(folder), _secret, skip={part.source for part in batch.parts}
+                pipeline, batch, Path(folder), look_up_secret, skip={part.source for part in batch.parts}
             )
         except (RunError, PassingError) as error:
             batch = replace(batch, outcome="failed", reason=str(error))
         yield batch
 
 
-def _secret(kind: str, name: str) -> str:
+def look_up_secret(kind: str, name: str) -> str:
     from tablefeed.aws.secrets import read_secret
 
     return read_secret(kind, name)

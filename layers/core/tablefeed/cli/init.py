@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from tablefeed.batch import Batch
 from tablefeed.cli import options
 from tablefeed.cli.by_hand import fetched, new_batch
-from tablefeed.cli.output import say, show, show_json
+from tablefeed.cli.output import command_line, say, show, show_json
 from tablefeed.cli.preview import previewed, sample_pipeline
 from tablefeed.errors import UsageError
 from tablefeed.read.names import column_names
@@ -31,9 +31,7 @@ _EXPLAINED = {
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="of the pipeline, its source and its table")
     parser.add_argument("sample", metavar="FILE_OR_URL")
-    parser.add_argument(
-        "--pipelines", type=Path, default=Path("pipelines"), metavar="FOLDER", help="where to write it"
-    )
+    options.add_pipelines(parser)
     options.add_reading(parser)
 
 
@@ -64,8 +62,8 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.json:
         show_json({"status": "written", "path": str(path), "notes": notes, "error": None})
     else:
-        given = "" if url else f" --input {name}={arguments.sample}"
-        show(f"Wrote {path}. Try it with\n  tablefeed run {path}{given} --local")
+        given = [] if url else ["--input", f"{name}={arguments.sample}"]
+        show(f"Wrote {path}. Try it with\n  {command_line('run', str(path), *given, '--local')}")
     return 0
 
 

@@ -2,21 +2,29 @@
 
 import argparse
 import importlib
-import json
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from tablefeed.cli.output import say
+from tablefeed.cli.output import say, show_json, without_rows
 from tablefeed.errors import TablefeedError, UsageError
 
 # Each is a module of this package with `configure(parser)`, `main(arguments)` and an EXAMPLE. Only the chosen
 # one is imported, since imports are a good part of a short run.
 COMMANDS = {
+    "demo": "run the example pipelines through the whole cloud flow, on this machine",
     "run": "run a pipeline file on this machine",
     "load": "load one file into one table",
     "preview": "show how a file or pipeline is read, with no database",
     "init": "write a pipeline file from a sample",
+    "check": "check pipeline files, then their connections",
+    "status": "show each pipeline's last run and freshness, and the batches that have failed",
+    "runs": "list recent runs",
+    "rejects": "show a run's rejected rows, or write them as CSV",
+    "trigger": "start a deployed pipeline now",
+    "download": "fetch a batch's files, to try a corrected pipeline on them",
+    "reload": "have the stack load a batch again, with the pipeline that is now deployed",
+    "skip": "have the stack give up on a failed batch",
 }
 
 
@@ -33,17 +41,7 @@ def main(words: Sequence[str] | None = None) -> int:
     except TablefeedError as error:
         say(str(error))
         if "--json" in words:
-            print(
-                json.dumps(
-                    {
-                        "status": "failed",
-                        "rows_read": 0,
-                        "rows_rejected": 0,
-                        "error": str(error),
-                        "rejects": [],
-                    }
-                )
-            )
+            show_json(without_rows("failed", str(error)))
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         say("Interrupted. A batch loads whole or not at all; tablefeed runs shows which.")

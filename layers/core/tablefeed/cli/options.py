@@ -16,7 +16,7 @@ URL_VARIABLE = "TABLEFEED_DATABASE_URL"
 
 
 def add_database(parser: argparse.ArgumentParser) -> None:
-    choice = parser.add_mutually_exclusive_group()
+    choice = parser.add_argument_group("the database").add_mutually_exclusive_group()
     choice.add_argument(
         "--database-url", metavar="URL", help=f"postgresql://USER:PASSWORD@HOST/NAME; or set {URL_VARIABLE}"
     )
@@ -42,6 +42,22 @@ def open_database(arguments: argparse.Namespace) -> Iterator[Database]:
             yield server.database
     else:
         yield Database.from_url(arguments.database_url or os.environ[URL_VARIABLE])
+
+
+def add_pipelines(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--pipelines",
+        type=Path,
+        default=Path("pipelines"),
+        metavar="FOLDER",
+        help="the folder of pipeline files; pipelines by default",
+    )
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError("give a whole number above 0")
+    return int(text)
 
 
 def _pair(text: str) -> tuple[str, str]:

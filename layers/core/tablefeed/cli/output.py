@@ -2,10 +2,12 @@
 
 import json
 import re
+import shlex
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from typing import TextIO
 
 from tablefeed.report import Reject, Report
@@ -16,10 +18,15 @@ REJECTS_PRINTED = 10
 _CONTROL = re.compile("[\0-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
+def without_controls(text: str) -> str:
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
 def _write(text: str, stream: TextIO) -> None:
-    safe = _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
     encoding = stream.encoding or "utf-8"
-    print(safe.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    print(
+        without_controls(text).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True
+    )
 
 
 def say(text: str) -> None:
@@ -34,6 +41,20 @@ def show(text: str = "") -> None:
 
 def show_json(result: object) -> None:
     print(json.dumps(result, default=str))
+
+
+def without_rows(status: str, error: str | None) -> dict[str, object]:
+    """What `--json` promises, for a command that has no run to report."""
+    return {"status": status, "rows_read": 0, "rows_rejected": 0, "error": error, "rejects": []}
+
+
+def command_line(*words: str) -> str:
+    """To paste into a shell."""
+    return shlex.join(["tablefeed", *words])
+
+
+def moment(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], width: int = CELL_WIDTH) -> str:
@@ -53,7 +74,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], width: int = 
 
 
 def _cell(value: object, width: int) -> str:
-    text = "" if value is None else f"{value:,}" if type(value) is int else str(value).replace("\n", r"\n")
+    text = "" if value is None else f"{value:,}" if type(value) is int else str(value)
+    text = without_controls(text).replace("\n", r"\n")  # before it is measured
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
@@ -64,6 +86,10 @@ def _width(text: str) -> int:
 def rejects_table(rejects: Sequence[Reject]) -> str:
     rows = [(r.file or r.source, r.line, r.column, r.value if r.column else r.row, r.reason) for r in rejects]
     return table(("file", "line", "column", "value", "reason"), rows, width=100)
+
+
+def reasons_table(report: Report) -> str:
+    return table(("rejected", "reason"), [(n, reason) for reason, n in report.reject_reasons.items()], 200)
 
 
 def counts_table(report: Report) -> str:
@@ -82,13 +108,7 @@ def show_report(report: Report, as_json: bool) -> int:
     for note in report.notes:
         say(f"note: {note}")
     if report.rows_rejected:
-        say(
-            table(
-                ("rejected", "reason"),
-                [(count, reason) for reason, count in report.reject_reasons.items()],
-                200,
-            )
-        )
+        say(reasons_table(report))
         say(rejects_table(report.rejects[:REJECTS_PRINTED]))
         if report.rejects_location:
             say(f"The rejected rows are in {report.rejects_location}.")
@@ -100,6 +120,10 @@ def show_report(report: Report, as_json: bool) -> int:
         show(f"{report.pipeline}  {report.status} in {report.seconds:.1f} s")
         if report.destinations:
             show(counts_table(report))
+    return exit_status(report)
+
+
+def exit_status(report: Report) -> int:
     if report.status == "unknown" or report.unpublished:
         return 3
     return 1 if report.status in ("failed", "retrying") else 0

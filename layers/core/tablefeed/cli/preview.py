@@ -36,9 +36,12 @@ def main(arguments: argparse.Namespace) -> int:
         pipeline, inputs = read_pipeline(Path(arguments.file)), arguments.input
     else:
         pipeline, inputs = sample_pipeline(options.source_settings(arguments)), [("file", arguments.file)]
-    with redirect_stdout(sys.stderr), fetched(pipeline, new_batch(pipeline, inputs, arguments.var)) as batch:
-        with previewed(pipeline, batch) as (flow, outputs, engine):
-            tables = [_describe(name, rows, engine, arguments.rows) for name, rows in outputs.items()]
+    with (
+        redirect_stdout(sys.stderr),
+        fetched(pipeline, new_batch(pipeline, inputs, arguments.var)) as batch,
+        previewed(pipeline, batch) as (flow, outputs, engine),
+    ):
+        tables = [_describe(name, rows, engine, arguments.rows) for name, rows in outputs.items()]
     for note in (notes := [*batch.notes, *flow.notes]):
         say(f"note: {note}")
     if arguments.json:
