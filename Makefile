@@ -6,7 +6,7 @@ RUNTIME_CLIENT_VERSION := 4.2.2
 
 BIN := .venv/bin
 UV := $(BIN)/uv
-INSTALL := $(UV) pip install --quiet
+INSTALL := $(UV) pip install --quiet --compile-bytecode
 SAM := .tools/sam/bin/sam
 FIND_LAMBDA_PYTHON := scripts/lambda-python.sh $(UV) $(CURDIR)/.tools/python
 # For tools that must never reach a real account.
@@ -16,7 +16,7 @@ NO_AWS := env -u AWS_PROFILE -u AWS_SESSION_TOKEN AWS_ACCESS_KEY_ID=testing AWS_
 export SAM_CLI_TELEMETRY := 0
 export __SAM_CLI_APP_DIR := $(CURDIR)/.tools/sam
 
-.PHONY: help demo test lint test-stack bench template build local pins
+.PHONY: help demo test lint test-stack bench template schema build local pins
 .DELETE_ON_ERROR:
 
 help: ## List these targets
@@ -47,6 +47,9 @@ bench: .venv/.dev .tools/peers/.installed ## Time tablefeed beside its peers; AR
 
 template: .venv/.base ## Write the pipelines' schedules, parameters and alarms into template.yaml
 	@$(BIN)/python -m scripts.template
+
+schema: .venv/.base ## Write docs/pipeline.schema.json from the pipeline model
+	@$(BIN)/python -m scripts.schema
 
 build: template .tools/sam/.$(SAM_VERSION) ## Run make template, then sam build
 	$(SAM) build
@@ -93,4 +96,4 @@ endef
 	$(call install-tool,$$($(FIND_LAMBDA_PYTHON)),awslambdaric==$(RUNTIME_CLIENT_VERSION))
 
 .tools/peers/.installed: benchmarks/peers/requirements.in | $(UV)
-	$(call install-tool,$(BIN)/python,--compile-bytecode --requirements $<)
+	$(call install-tool,$(BIN)/python,--requirements $<)
