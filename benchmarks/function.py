@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 started = time.perf_counter()
 
-import app  # noqa: E402
+import app  # noqa: E402, I001
 from tablefeed.aws import clients  # noqa: E402
 from tablefeed.aws.bucket import Bucket  # noqa: E402
 

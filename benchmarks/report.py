@@ -113,12 +113,13 @@ class Report:
         ]
         for row, (seconds, label) in enumerate(bars):
             y, width = 42 + 30 * row, 380 * seconds / bars[-1][0]
+            colour = "#1f6fb5" if "tablefeed" in label else "#a9b0b8"
             shapes += [
                 f'<text x="190" y="{y + 15}" text-anchor="end">{label}</text>',
-                f'<rect x="200" y="{y}" width="{width:.0f}" height="21" fill="{"#1f6fb5" if "tablefeed" in label else "#a9b0b8"}"/>',
+                f'<rect x="200" y="{y}" width="{width:.0f}" height="21" fill="{colour}"/>',
                 f'<text x="{208 + width:.0f}" y="{y + 15}">{seconds:.2f}</text>',
             ]
-        frame = '<svg xmlns="http://www.w3.org/2000/svg" width="640" height="200" font-family="sans-serif" font-size="13">'
+        frame = '<svg xmlns="http://www.w3.org/2000/svg" width="640" height="200" style="font: 13px sans-serif">'
         return "\n".join([frame, '<rect width="640" height="200" fill="white"/>', *shapes, "</svg>\n"])
 
     def write(self, page: Path, versions: str) -> None:

@@ -63,8 +63,7 @@ def batches(file, transform):
 
 
 def courses(reply):
-    for row in csv.DictReader(io.StringIO(json.loads(reply)["message"]), skipinitialspace=True):
-        yield row
+    yield from csv.DictReader(io.StringIO(json.loads(reply)["message"]), skipinitialspace=True)
 
 
 def main(url, file, mode, transform):

@@ -19,7 +19,9 @@ def test_variables_have_defaults_and_are_bound_as_values(feed):
         variables: {min_age: 18, label: no, since: 2024-01-31}
         sources: {people: }
         destinations:
-          - {table: t, mode: replace, sql: "select id, $label as label, $since + 1 as next from people where age >= $min_age"}
+          - table: t
+            mode: replace
+            sql: select id, $label as label, $since + 1 as next from people where age >= $min_age
     """
     feed.run(text, people=PEOPLE)
     assert feed.db.values("t") == [("1", "no", "2024-02-01"), ("3", "no", "2024-02-01")]

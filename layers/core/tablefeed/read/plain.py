@@ -220,7 +220,8 @@ class PlainFile:
         return RunError(
             f"{self._file.name}, line {row.line}: a quote opens and does not close properly, so where the rows "
             f"end is unknown. The file is cut short, has a row over the limit of {MAX_ROW_BYTES // MB} MB, or has "
-            'a quote inside a quoted value that is not doubled (""). If it is written \\", set read.escape to backslash.'
+            'a quote inside a quoted value that is not doubled (""). '
+            'If it is written \\", set read.escape to backslash.'
         )
 
     def _fault(self, row: Row) -> str | None:

@@ -7,8 +7,8 @@ from tablefeed.pipeline.model import Source
 from tablefeed.read.cells import Cells, Reader
 from tablefeed.read.columns import Known, find_declared, name_by_position, want
 from tablefeed.read.engine import blaming
-from tablefeed.read.names import match_key
 from tablefeed.read.merge import merge
+from tablefeed.read.names import match_key
 from tablefeed.read.parts import read_parts
 from tablefeed.read.typed import Typed, stage, stream
 from tablefeed.read.types.others import TEXT_TYPES

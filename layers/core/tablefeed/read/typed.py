@@ -154,7 +154,8 @@ class _Staged:
 
     def relation(self, condition: str) -> str:
         columns = [f"t.v{i} as {quoted(plan.wanted.name)}" for i, plan in enumerate(self.plans)]
-        return f"(select {', '.join([*columns, f't.{self._ordinal} as {ROW}'])} from {self.table} as t where {condition})"
+        columns.append(f"t.{self._ordinal} as {ROW}")
+        return f"(select {', '.join(columns)} from {self.table} as t where {condition})"
 
     def refuse_doubts(self, misfits: dict[int, dict[str, float]]) -> None:
         for number, plan in enumerate(self.plans):

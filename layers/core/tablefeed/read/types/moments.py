@@ -260,7 +260,8 @@ def _formatted(target: PgType | None, written: str, clues: Clues) -> Reading:
     if target.name == "timestamptz" and not has_zone and not clues.timezone:
         return _without_zone(target, written)
     if has_zone and target.name == "date" and not unit:
-        text = f"case when {text} is not null then try_strptime(regexp_replace({X}, '{_OFFSET}$', '+00'), {literal(written)})::varchar end"
+        # The day as it is written, whatever day it then is in UTC.
+        text = text.replace(f"try_strptime({X}", f"try_strptime(regexp_replace({X}, '{_OFFSET}$', '+00')")
     text = f"nullif(regexp_replace({text}, '^0.*', ''), '')"
     steps = (f"coalesce({text}, {X})" if clues.real_dates else text, *_from_iso(target, clues))
     return Reading(target, steps, complaint)

@@ -41,7 +41,8 @@ _SHAPES = {
 def boolean_reading(is_inferred: bool) -> Reading:
     true, false = (("true",), ("false",)) if is_inferred else (_TRUE, _FALSE)
     in_words = [f"when lower({X}) in ({', '.join(map(literal, words))})" for words in (true, false)]
-    step = f"case when {X} = 'true' then true when {X} = 'false' then false {in_words[0]} then true {in_words[1]} then false end"
+    usual = f"when {X} = 'true' then true when {X} = 'false' then false"  # spares most rows lower()
+    step = f"case {usual} {in_words[0]} then true {in_words[1]} then false end"
     return Reading(PgType("boolean"), (step,), "not true or false")
 
 

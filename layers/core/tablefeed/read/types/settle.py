@@ -95,6 +95,7 @@ def _array_reading(target: PgType, values: Values, clues: Clues) -> Reading:
     if element.doubt:
         return replace(element, type=target)
     is_array = matches(X, rf"(?s)\[{_ITEMS}\]|\{{{_ITEMS}\}}")
+    tokens = f"regexp_extract_all({X}, {literal('(?s)' + _ITEM)})"
     unquoted = (
         f"case when lower(item) = 'null' then null when not prefix(item, '\"') then item"
         f" when prefix({X}, '[') then coalesce(try_cast(item as json) ->> '$', chr(0))"
@@ -107,7 +108,7 @@ def _array_reading(target: PgType, values: Values, clues: Clues) -> Reading:
     written = rf"""coalesce('"' || regexp_replace({text}, '["\\]', '\\\0', 'g') || '"', 'NULL')"""
     joined = f"array_to_string(list_transform({X}.typed, lambda item: {written}), ',')"
     steps = (
-        f"case when {is_array} then list_transform(regexp_extract_all({X}, {literal('(?s)' + _ITEM)}), lambda item: {unquoted}) end",
+        f"case when {is_array} then list_transform({tokens}, lambda item: {unquoted}) end",
         f"{{'texts': {X}, 'typed': {typed}}}",
         f"case when list_count({X}.texts) = list_count({X}.typed) then '{{' || {joined} || '}}' end",
     )
