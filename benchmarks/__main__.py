@@ -36,7 +36,6 @@ def measure(bench: Bench, options: argparse.Namespace) -> Report:
             for case in cases:
                 rounds = 1 if rows > 2 * MILLION else options.rounds
                 add(case.name, rows, Loads(bench, case, data).run(rounds, options.only))
-                shutil.rmtree(bench.folder / "dlt-state", ignore_errors=True)
             shutil.rmtree(data.folder)
     with feeds.api() as url:
         if is_chosen("courses"):

@@ -80,6 +80,6 @@ CASES = (
     Case("JSON array", "clean.json"),
     Case("Parquet", "clean.parquet", peers=("dlt",)),
     Case("xlsx", "clean.xlsx", sizes=SIZES[:3]),  # a sheet ends at 1,048,576 rows
-    Case("Python rows", transform="rows", peers=("dlt",)),
+    Case("Python rows", transform="rows", peers=("dlt", "dlt via Arrow")),
     Case("pandas frame", transform="frame", sizes=SIZES[:3]),  # a frame is in memory whole
 )

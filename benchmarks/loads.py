@@ -1,6 +1,7 @@
 """Times one case at one size through each contender, in turns, and checks every table that they leave."""
 
 import json
+import shutil
 from collections.abc import Callable
 
 from benchmarks.bench import Bench
@@ -10,7 +11,7 @@ from benchmarks.measure import Measure
 from tablefeed.aws.clients import s3
 
 OURS = ("command line", "handler")
-SLOW_PEERS_UP_TO = {"pandas": 10_000, "awswrangler": 10_000, "dlt": 2_000_000}
+SLOW_PEERS_UP_TO = {"pandas": 10_000, "awswrangler": 10_000, "dlt": 2_000_000, "dlt via Arrow": 2_000_000}
 
 Results = dict[str, list[Measure]]
 
@@ -37,21 +38,24 @@ class Loads:
         results: Results = {name: [] for name in (*OURS, *peers) if name in only or not only}
         for _ in range(rounds):
             for name, measures in results.items():
-                schema = "public" if name in OURS else name
+                schema = "public" if name in OURS else name.split()[0]
                 start = self._prepare(name, schema, is_first=not measures)
                 bench.sql("checkpoint")
                 measures.append(start())
                 self._check(name, schema)
-        for schema in peers:
-            bench.sql(f"drop schema if exists {schema}, dlt_staging cascade")
+        for peer in peers:
+            bench.sql(f"drop schema if exists {peer.split()[0]} cascade")
+        shutil.rmtree(bench.folder / "dlt-state", ignore_errors=True)
         return results
 
     def _prepare(self, name: str, schema: str, is_first: bool) -> Callable[[], Measure]:
         """Each starts from the table that an earlier load would have left, and for append from an empty one."""
         bench, case, file = self._bench, self._case, self._file
-        if name == "dlt":
-            arguments = (case.mode, case.transform or "none")
-            if is_first or case.mode == "upsert":
+        if schema == "dlt":
+            arguments = (case.mode, "arrow rows" if "Arrow" in name else case.transform or "none")
+            if is_first or case.mode == "upsert" or case.transform == "rows":
+                bench.sql("drop schema if exists dlt, dlt_staging cascade")
+                shutil.rmtree(bench.folder / "dlt-state", ignore_errors=True)
                 bench.peer(
                     "with_dlt.py", self._data.file("clean.csv") if case.mode == "upsert" else file, *arguments
                 )

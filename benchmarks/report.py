@@ -11,50 +11,42 @@ from benchmarks.loads import Results
 
 HEADLINE = ("declared, SQL transform", 2_000_000)
 MILLION = 1_000_000
+UPSERT, EXTRACT, DLT_WAYS = "upsert, 1% changed", "extract handler", ("dlt", "dlt via Arrow")
 
 Key = tuple[str, int, str]  # case, rows, contender
 
 
-def _target(
-    label: str,
-    ours: tuple[str, int],
-    theirs: tuple[str, int],
-    peer: str | None,
-    limit: float,
-    via: str = "command line",
-) -> tuple[str, Key, Key, float]:
-    return label, (*ours, via), (*theirs, peer or via), limit
+def _at(case: str, rows: int = MILLION, by: str = "command line") -> Key:
+    return case, rows, by
 
 
+# Each is a label, two times, and the most that their ratio may be.
 _TARGETS = [
-    _target("2,000,000 rows with transforms, to `psql \\copy`", HEADLINE, HEADLINE, "psql", 1),
-    _target("The same, to dlt", HEADLINE, HEADLINE, "dlt", 0.5),
-    _target("Inferred types, to declared", ("inferred, SQL transform", 2 * MILLION), HEADLINE, None, 1.5),
-    _target("1,000,000 rows, to `psql \\copy`", ("replace", MILLION), ("replace", MILLION), "psql", 1.5),
-    _target("A messy file, to a clean one", ("messy, 0.1% rejects", MILLION), ("replace", MILLION), None, 3),
-    *(
-        _target(f"{case}, to dlt", (case, MILLION), (case, MILLION), "dlt", limit)
-        for case, limit in (
-            ("JSON Lines", 0.5),
-            ("Parquet", 0.5),
-            ("upsert, 1% changed", 0.5),
-            ("Python rows", 0.2),
-        )
+    (r"2,000,000 rows with transforms, to `psql \copy`", _at(*HEADLINE), _at(*HEADLINE, "psql"), 1),
+    ("The same, to dlt", _at(*HEADLINE), _at(*HEADLINE, "dlt"), 0.5),
+    ("Inferred types, to declared", _at("inferred, SQL transform", 2 * MILLION), _at(*HEADLINE), 1.5),
+    (r"1,000,000 rows, to `psql \copy`", _at("replace"), _at("replace", by="psql"), 1.5),
+    ("A messy file, to a clean one", _at("messy, 0.1% rejects"), _at("replace"), 3),
+    *((f"{case}, to dlt", _at(case), _at(case, by="dlt"), 0.5) for case in ("JSON Lines", "Parquet", UPSERT)),
+    *((f"Python rows, to {dlt}", _at("Python rows"), _at("Python rows", by=dlt), 0.2) for dlt in DLT_WAYS),
+    (
+        "Courses, warm handler, to dlt",
+        _at("courses, warm", 7, "handler"),
+        _at("courses, warm", 7, "dlt"),
+        0.1,
     ),
-    _target(
-        "Courses, warm handler, to dlt", ("courses, warm", 7), ("courses, warm", 7), "dlt", 0.1, "handler"
+    (
+        "Courses, cold handler, to dlt",
+        _at("courses, cold", 7, "handler"),
+        _at("courses, cold", 7, "dlt"),
+        0.5,
     ),
-    _target(
-        "Courses, cold handler, to dlt", ("courses, cold", 7), ("courses, cold", 7), "dlt", 0.5, "handler"
-    ),
-    _target("10,000,000 rows, to 1,000,000", (HEADLINE[0], 10 * MILLION), (HEADLINE[0], MILLION), None, 11),
-    _target(
+    ("10,000,000 rows, to 1,000,000", _at(HEADLINE[0], 10 * MILLION), _at(HEADLINE[0]), 11),
+    (
         "Twenty slow URLs, to one at a time",
-        ("slow URLs", 20),
-        ("slow URLs, serial", 20),
-        None,
+        _at("slow URLs", 20, EXTRACT),
+        _at("slow URLs, serial", 20, EXTRACT),
         0.25,
-        "extract handler",
     ),
 ]
 
@@ -119,7 +111,9 @@ class Report:
                 f'<rect x="200" y="{y}" width="{width:.0f}" height="21" fill="{colour}"/>',
                 f'<text x="{208 + width:.0f}" y="{y + 15}">{seconds:.2f}</text>',
             ]
-        frame = '<svg xmlns="http://www.w3.org/2000/svg" width="640" height="200" style="font: 13px sans-serif">'
+        frame = (
+            '<svg xmlns="http://www.w3.org/2000/svg" width="640" height="200" style="font: 13px sans-serif">'
+        )
         return "\n".join([frame, '<rect width="640" height="200" fill="white"/>', *shapes, "</svg>\n"])
 
     def write(self, page: Path, versions: str) -> None:

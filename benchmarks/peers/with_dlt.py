@@ -16,10 +16,13 @@ os.environ.update(
     DATA_WRITER__DISABLE_COMPRESSION="true",
     DATA_WRITER__BUFFER_MAX_ITEMS="100000",
     DATA_WRITER__FILE_MAX_ITEMS="250000",  # several files, so that they load in parallel
+    NORMALIZE__WORKERS="2" if sys.argv[-1] == "rows" else "1",  # Arrow leaves it nothing to do
     LOAD__DELETE_COMPLETED_JOBS="true",
 )
 
 import dlt
+
+from benchmarks.transforms import tidy
 
 
 def batches(file, transform):
@@ -55,9 +58,9 @@ def batches(file, transform):
         for name, change in changes.items():
             batch = batch.set_column(batch.schema.get_field_index(name), name, change(batch[name]))
         if transform == "rows":
-            from benchmarks.transforms import tidy
-
-            # Back to Arrow, since dlt normalises plain dicts several times more slowly.
+            yield batch.to_pylist()
+            continue
+        if transform == "arrow rows":  # by hand, since dlt normalises plain dicts far more slowly
             batch = pa.RecordBatch.from_pylist(list(map(tidy, batch.to_pylist())), batch.schema)
         yield batch
 
@@ -89,14 +92,19 @@ def main(url, file, mode, transform):
                 )
             print(time.perf_counter() - started)
         return
+    resource = dlt.resource(batches(file, transform), name="loaded")
     pipeline.run(
-        batches(file, transform),
+        resource.add_map(tidy) if transform == "rows" else resource,
         table_name="loaded",
         write_disposition="merge" if mode == "upsert" else "replace",
         primary_key="id" if mode == "upsert" else None,
-        columns={"seen_at": {"data_type": "timestamp", "timezone": False}},
-        loader_file_format="parquet",
+        columns={
+            "seen_at": {"data_type": "timestamp", "timezone": False},
+            "balance": {"data_type": "decimal", "precision": 12, "scale": 2},
+        },
+        loader_file_format="csv" if transform == "rows" else "parquet",
     )
 
 
-main(*sys.argv[1:])
+if __name__ == "__main__":
+    main(*sys.argv[1:])

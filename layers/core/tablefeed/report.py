@@ -1,5 +1,6 @@
 """What a run did. The run log, receipts and `--json` all hold this one record."""
 
+import uuid
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -15,6 +16,11 @@ Status = Literal[
     "retrying",  # rolled back for a reason that may pass
     "unknown",  # the connection broke at the commit and could not be made again
 ]
+
+
+def run_id(pipeline: str, batch: str, request: str | None) -> str:
+    """The same for every delivery of one event, so that they share a line in the run log and a receipt."""
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, repr((pipeline, batch, request))))
 
 
 @dataclass(frozen=True)

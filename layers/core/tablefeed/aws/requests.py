@@ -38,11 +38,6 @@ def send_request(bucket: Bucket, action: Action, receipt: Report) -> str:
     return request_id
 
 
-def run_id(pipeline: str, batch: str, request_id: str | None) -> str:
-    """The id that load gives the run, by which its receipt is found."""
-    return str(uuid.uuid5(uuid.NAMESPACE_URL, repr((pipeline, batch, request_id))))
-
-
 def read_request(address: Address) -> Request:
     bucket = Bucket(address.bucket)
     try:

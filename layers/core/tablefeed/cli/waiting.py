@@ -5,13 +5,14 @@ import time
 
 from tablefeed.aws.bucket import Bucket
 from tablefeed.aws.receipts import run_receipt
-from tablefeed.aws.requests import Action, run_id, send_request
+from tablefeed.aws.requests import Action, send_request
 from tablefeed.cli import options
 from tablefeed.cli.deployment import add_stack, find_stack, stack_words
 from tablefeed.cli.failures import chosen_batch, require_files
 from tablefeed.cli.history import StackHistory
 from tablefeed.cli.output import command_line, say, show, show_json, show_report, without_rows
 from tablefeed.errors import TablefeedError
+from tablefeed.report import run_id
 
 WAIT_SECONDS = 960  # a function's longest run, and time for the queue
 LONGEST_PAUSE_SECONDS = 3

@@ -1,7 +1,6 @@
 """One run's bookkeeping: its turn, its line in the run log, and what follows a failure or a commit."""
 
 import time
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -15,7 +14,7 @@ from tablefeed.load.migrate import migrate
 from tablefeed.load.run_log import RunLog
 from tablefeed.load.storage import Storage
 from tablefeed.read.engine import Engine, open_engine
-from tablefeed.report import Report, Status
+from tablefeed.report import Report, Status, run_id
 
 UNCHANGED = "Nothing was loaded."
 
@@ -53,9 +52,8 @@ class Run:
         self.batch, self.request, self.deadline, self.dry_run = batch, request, deadline, dry_run
         self._database, self._redelivered = database, redelivered
         self._started = time.monotonic()
-        # Every delivery of one event gets the same run id, and so the same line.
-        run = uuid.uuid5(uuid.NAMESPACE_URL, repr((batch.pipeline, batch.id, request)))
-        self._blank = Report(str(run), batch.pipeline, batch.id, batch.time, batch.location)
+        run = run_id(batch.pipeline, batch.id, request)
+        self._blank = Report(run, batch.pipeline, batch.id, batch.time, batch.location)
         self.report = self._blank
         self.rejects: Path | None = None
 

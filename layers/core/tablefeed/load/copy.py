@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from arro3.core import RecordBatchReader
 from pgpq import ArrowToPostgresBinaryEncoder
 
 from tablefeed.errors import RunError
@@ -17,6 +16,8 @@ _SAME_ON_THE_WIRE = (
     *("text", "varchar", "char", "smallint", "integer", "bigint", "real", "double precision"),
     *("boolean", "date", "time", "timestamp", "timestamptz", "bytea"),
 )
+
+BATCH_CELLS = 160_000
 
 Progress = Callable[[int, int | None], None]  # rows sent, and of how many
 
@@ -95,9 +96,8 @@ class Copy:
         columns = ", ".join(f"{wire.sql} as c{number}" for number, wire in enumerate(self.wires))
         header = b""
         try:
-            batches = RecordBatchReader.from_arrow(
-                self._engine.connection.sql(f"select {columns} from {self._rows.relation}")
-            )
+            rows_at_once = max(BATCH_CELLS // len(self.wires), 1)
+            batches = self._engine.arrow(f"select {columns} from {self._rows.relation}", rows_at_once)
             encoder = ArrowToPostgresBinaryEncoder(batches.schema)
             yield (header := encoder.write_header())
             for batch in batches:

@@ -6,6 +6,7 @@ from tablefeed.load.culprit import ORDER
 from tablefeed.load.database import Session
 from tablefeed.load.staging import Staged
 from tablefeed.read.engine import quoted
+from tablefeed.read.types.others import TEXT_TYPES
 from tablefeed.report import Counts
 
 # For these, equal means the same. Others lack equality (json), or can ignore a difference (citext, a collation).
@@ -19,9 +20,14 @@ def same_key(key: list[str], ours: str = "t", theirs: str = "s") -> str:
     return " and ".join(f"{ours}.{quoted(name)} = {theirs}.{quoted(name)}" for name in key)
 
 
-def drop_repeats(session: Session, staged: Staged, key: list[str]) -> int:
+def drop_repeats(session: Session, table: Table, staged: Staged, key: list[str]) -> int:
+    can_hash = all(table.columns[name].type.name in (*_COMPARED_AS_THEY_ARE, *TEXT_TYPES) for name in key)
     names = ", ".join(map(quoted, key))
     session.run(f"analyze {staged.sql} ({names})")
+    # Most batches repeat no key, and sorting hashes shows that several times faster than grouping would.
+    hashes = f"select count(distinct hash_record_extended(row({names}), 0)) from {staged.sql}"
+    if can_hash and session.value(hashes) == staged.rows:
+        return 0
     return session.count(
         f"delete from {staged.sql} as s using (select {names}, max({ORDER}) as {ORDER} from {staged.sql} "
         f"group by {names} having count(*) > 1) as t where {same_key(key)} and s.{ORDER} < t.{ORDER}"

@@ -74,7 +74,7 @@ class TableWrite:
             self._in_scope = staged.note_scope(self._scope)
             self._min_rows.measure(self._session, self.table, self._in_scope)
         if self._merges:
-            self.counts.repeated = drop_repeats(self._session, staged, self._key)
+            self.counts.repeated = drop_repeats(self._session, self.table, staged, self._key)
         self._min_rows.check(self._rows.name, staged.rows - self.counts.repeated)
 
     def clear(self) -> None:

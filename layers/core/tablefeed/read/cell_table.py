@@ -1,50 +1,67 @@
 """Gathers rows that Python has parsed in a DuckDB table, a chunk at a time."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
+from contextlib import suppress
+from itertools import chain, islice
+from operator import itemgetter
 from typing import Any
 
-from arro3.core import Array, DataType, Table
+from arro3.core import Table
 
 from tablefeed.read import limits
 from tablefeed.read.cells import Cells, Origin, Places, Reader
 from tablefeed.read.engine import Engine
 from tablefeed.read.names import HIDDEN_COLUMNS, column_names
-from tablefeed.read.values import ValueColumn
+from tablefeed.read.values import Chunk, ValueColumn
 
-CHUNK_CELLS = 200_000
-CHUNK_ROWS = 20_000
-
-
-def text_columns(columns: Mapping[str, Sequence[str | None]]) -> Table:
-    return Table.from_pydict({name: Array(cells, DataType.large_string()) for name, cells in columns.items()})
+CHUNK_CELLS = 20_000  # Python is fastest on what fits the processor's cache
+INSERT_BYTES = 8 * limits.MB
 
 
 class CellTable:
     """Text columns named c0, c1 and so on, which grow in number as the chunks do."""
 
     def __init__(self, engine: Engine) -> None:
-        self.name = engine.new_name()
         self.rows = 0
-        self._engine = engine
+        self._engine, self._name = engine, engine.new_name()
         self._width = 0
+        self._waiting: list[Table] = []
+        self._waiting_bytes = 0
+        self._values: list[str] = []
 
-    def widen(self, width: int) -> None:
-        if width > self._width:
-            self._engine.make_room(width)
-            added = [f"c{position} varchar" for position in range(self._width, width)]
-            statements = [f"alter table {self.name} add column {column}" for column in added]
-            self._engine.run(
-                ";".join(statements) if self._width else f"create table {self.name} ({', '.join(added)})"
-            )
+    def append(self, columns: Sequence[Chunk]) -> None:
+        values = [sql.format(f"c{position}") for position, (_, sql) in enumerate(columns)]
+        chunk = Table.from_pydict({f"c{position}": array for position, (array, _) in enumerate(columns)})
+        if self._waiting and (values != self._values or chunk.schema != self._waiting[0].schema):
+            self._insert()
+        self._waiting.append(chunk)
+        self._values, self.rows = values, self.rows + chunk.num_rows
+        self._waiting_bytes += chunk.nbytes
+        if self._waiting_bytes > INSERT_BYTES:
+            self._insert()
+
+    def finish(self) -> str:
+        """Gives the table's name."""
+        self._insert()
+        self._engine.wait()
+        return self._name
+
+    def _insert(self) -> None:
+        engine, width = self._engine, max(len(self._values), 1)
+        added = [f"c{position} varchar" for position in range(self._width, width)]
+        statements = [f"alter table {self._name} add column {column}" for column in added]
+        if not self._width:
+            statements = [f"create table {self._name} ({', '.join(added)})"]
+        if added:
+            engine.wait()
+            engine.make_room(width)
+            engine.run(";".join(statements))
             self._width = width
-
-    def append(self, columns: Sequence[Sequence[str | None]]) -> None:
-        self.widen(len(columns))
-        self._engine.connection.register("_chunk", text_columns({f"c{i}": c for i, c in enumerate(columns)}))
-        self._engine.run(f"insert into {self.name} by name from _chunk")
-        self._engine.connection.unregister("_chunk")
-        self.rows += len(columns[0])
+        if self._waiting:
+            batches = [batch for chunk in self._waiting for batch in chunk.to_batches()]
+            insert = f"insert into {self._name} select {', '.join(self._values)} from _rows"
+            engine.run_meanwhile(insert, Table.from_batches(batches))
+        self._waiting, self._waiting_bytes = [], 0
 
 
 class RecordTable:
@@ -57,38 +74,45 @@ class RecordTable:
         self._table = CellTable(reader.engine)
         self._columns: dict[Any, ValueColumn] = {}
         self._chunk: list[Mapping[Any, Any]] = []
-        self._chunk_rows = 100  # until the rows' size is known
+        self._chunk_rows = 10  # until the rows' size is known
 
     def add(self, record: Mapping[Any, Any], origin: Origin, line: int) -> None:
         self.places.mark(self._table.rows + len(self._chunk), origin, line)
-        self.extend((record,))
+        self._chunk.append(record)
+        if len(self._chunk) >= self._chunk_rows:
+            self._flush()
 
     def extend(self, records: Iterable[Mapping[Any, Any]]) -> None:
-        for record in records:
-            self._chunk.append(record)
-            if len(self._chunk) >= self._chunk_rows:
-                self._flush()
+        """For records that have no place in a file."""
+        records = iter(records)
+        while chunk := list(islice(records, self._chunk_rows)):
+            self._chunk = chunk
+            self._flush()
 
     def _flush(self) -> None:
         chunk, self._chunk = self._chunk, []
+        values = self._by_column(chunk)
+        columns = [column.chunk(each) for column, each in zip(self._columns.values(), values, strict=True)]
+        self._table.append(columns or [ValueColumn(self._name).chunk([None] * len(chunk))])
+        row_bytes = sum(array.nbytes for array, _ in columns) // len(chunk) + 1
+        self._chunk_rows = max(min(CHUNK_CELLS // (len(columns) or 1), INSERT_BYTES // row_bytes), 1)
+
+    def _by_column(self, chunk: list[Mapping[Any, Any]]) -> Sequence[Sequence[Any]]:
+        if len(self._columns) > 1 and set(map(len, chunk)) == {len(self._columns)}:
+            with suppress(KeyError):  # as a rule, every record has just the keys that are known
+                return list(zip(*map(itemgetter(*self._columns), chunk), strict=True))
         for key in dict.fromkeys(chain.from_iterable(chunk)):
             self._columns.setdefault(key, ValueColumn(self._name))
         limits.check_columns(len(self._columns), self._name)
-        columns = [column.cells([row.get(key) for row in chunk]) for key, column in self._columns.items()]
-        self._table.append(columns or [[None] * len(chunk)])
-        row_bytes = sum(len(cell) + 50 for cells in columns for cell in cells[:50] if cell) // 50
-        self._chunk_rows = min(
-            CHUNK_ROWS, CHUNK_CELLS // (len(columns) or 1), 16 * limits.MB // (row_bytes or 1) + 1
-        )
+        return [[row.get(key) for row in chunk] for key in self._columns]
 
     def cells(self, reserved: Sequence[str] = HIDDEN_COLUMNS) -> Cells:
         if self._chunk:
             self._flush()
-        self._table.widen(1)
         headers = list(map(str, self._columns))
         names = column_names(headers, reserved)
         fields = [
             column.as_field(names[position], headers[position], f"c{position}", self._reader)
             for position, column in enumerate(self._columns.values())
         ]
-        return Cells(self._name, fields, self._table.name, self._table.rows, places=self.places)
+        return Cells(self._name, fields, self._table.finish(), self._table.rows, places=self.places)

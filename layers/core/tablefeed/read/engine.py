@@ -4,11 +4,13 @@ import itertools
 import os
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import duckdb
+from arro3.core import RecordBatchReader, Table
 
 from tablefeed.errors import RunError
 
@@ -43,12 +45,36 @@ class Engine:
         self.connection = connection
         self.folder = folder
         self._serial = itertools.count()
+        self.background = ThreadPoolExecutor(1)
+        self._running: Future[None] | None = None
 
     def run(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
         return self.connection.execute(sql, parameters).fetchall()
 
     def value(self, sql: str, *parameters: object) -> Any:
         return self.run(sql, *parameters)[0][0]
+
+    def run_meanwhile(self, sql: str, rows: Table) -> None:
+        """Runs SQL over `_rows` while Python goes on. `wait` gives its error, if any."""
+
+        def run() -> None:
+            with self.cursor() as cursor:
+                cursor.register("_rows", rows).execute(sql)
+
+        self.wait()
+        self._running = self.background.submit(run)
+
+    def wait(self) -> None:
+        running, self._running = self._running, None
+        if running:
+            running.result()
+
+    def arrow(self, query: str, rows_at_once: int) -> RecordBatchReader:
+        """DuckDB's public ways either need pyarrow or give 131,072 rows at once, however wide they are."""
+        relation: Any = self.connection.sql(query)
+        return RecordBatchReader.from_arrow_pycapsule(
+            relation._submit("stream", rows_at_once).arrow_capsule()
+        )
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         """For a second open result, or another thread."""
@@ -85,7 +111,9 @@ def open_engine() -> Iterator[Engine]:
                 f"set temp_directory = {literal(str(spill))}; set memory_limit = '{_memory_limit_mb()}MB'; "
                 f"attach ':memory:' as {CATALOG}; use {CATALOG}; set enable_progress_bar = false"
             )
-            yield Engine(connection, Path(folder))
+            engine = Engine(connection, Path(folder))
+            with engine.background:
+                yield engine
         if not spill.exists():  # once used, its place cannot be changed
             instance.execute(f"detach {CATALOG}")
             closing.pop_all()

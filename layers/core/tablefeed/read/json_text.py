@@ -12,6 +12,7 @@ from tablefeed.read.rejects import shown
 from tablefeed.read.unwrap import wrong_encoding
 
 _SPACE = re.compile(r"[ \t\r\n]*")
+_COMMA = re.compile(r"[ \t\r\n]*,[ \t\r\n]*")
 _READ_CHARACTERS = 2**20
 _LONGEST_TOKEN = 32
 
@@ -73,10 +74,25 @@ class Document:
                 raise nothing_selected(self._name, select, value)
         elif self._peek() == "[":
             for _ in self._members("]"):
+                yield from self._whole_items()
                 self._peek()
                 yield self._line_now(), self._value(), True
         else:
             yield self._line_now(), self._value(), False
+
+    def _whole_items(self) -> Iterator[tuple[int, Any, bool]]:
+        """A shortcut through an array's items while a comma follows each. It leaves any trouble to `_value`."""
+        self._peek()
+        text, decode = self._text, self._decoder.raw_decode
+        while True:
+            try:
+                value, end = decode(text, self._at)
+            except (ValueError, ArithmeticError, RecursionError):
+                return
+            if not (comma := _COMMA.match(text, end)):
+                return
+            yield self._line_now(), value, True
+            self._at = comma.end()
 
     def _members(self, closing: str) -> Iterator[None]:
         self._at += 1

@@ -3,13 +3,18 @@
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from json.encoder import encode_basestring
+from operator import attrgetter
 from typing import Any
 from uuid import UUID
+
+from arro3.core import Array, DataType
+from pydantic_core import to_jsonable_python
 
 from tablefeed.pipeline.pgtype import JSONB, NUMERIC, PgType
 from tablefeed.read.cells import Field, Reader, markless
@@ -20,6 +25,10 @@ from tablefeed.read.rejects import storable
 # A cell's first character says what it is. Anything else is JSON text: a number, true, false, [ or {.
 STRING = '"'
 FLAW = "!"  # followed by the reason, a line break and the value
+
+Chunk = tuple[
+    Array, str
+]  # some of a column's values, and SQL that makes cells of them, with {} for the value
 
 NUL_REASON = "text with a NUL character or half a surrogate pair, which Postgres cannot store"
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -65,24 +74,21 @@ class ValueColumn:
     file: str
     kinds: set[str] = field(default_factory=set)
 
-    def cells(self, values: Sequence[Any]) -> list[str | None]:
+    def chunk(self, values: Sequence[Any]) -> Chunk:
+        """Values of one common type are left for DuckDB to write as cells, at a tenth of the cost."""
         types = set(map(type, values)) - {type(None)}
-        if len(types) == 1 and (only := types.pop()) in _WRITERS:
-            kind, write = _WRITERS[only]
-            cells = [None if value is None else write(value) for value in values]
-            if only is datetime:
-                self.kinds |= {_moment_kind(value) for value in values if value is not None}
-                return cells
-            if only is not str or _is_storable("".join(filter(None, cells))):
-                self.kinds.add(kind)
-                return cells
-        return [None if value is None else self._cell(value) for value in values]
+        with suppress(OverflowError, UnicodeError, ValueError, TypeError):
+            if chunk := _uniform_chunk(values, types):
+                self.kinds |= {_WRITERS[kind][0] for kind in types}
+                return chunk
+        return text_chunk([None if value is None else self._cell(value) for value in values])
 
     def _cell(self, value: Any) -> str | None:
-        value = _plain(value)
-        if value is None:
+        if type(value) not in (*_WRITERS, dict, list) and (value := _plain(value)) is None:
             return None
-        kind, write = next((entry for base, entry in _WRITERS.items() if isinstance(value, base)), ("", str))
+        kind, write = _WRITERS.get(type(value)) or next(
+            (entry for base, entry in _WRITERS.items() if isinstance(value, base)), ("", str)
+        )
         try:
             if isinstance(value, Mapping | list | tuple):
                 kind, cell = "nested", self._json(value, 1)
@@ -107,8 +113,10 @@ class ValueColumn:
             return encode_basestring(value)
         if depth > MAX_JSON_DEPTH:
             raise too_deep(self.file)
-        if type(value) is int:
+        if type(value) is int or (type(value) is Decimal and value.is_finite()):
             return str(value)
+        if value is None or type(value) is bool:
+            return "null" if value is None else "true" if value else "false"
         if isinstance(value, Mapping):
             pairs = [f"{self._json(str(k), 0)}:{self._json(v, depth + 1)}" for k, v in value.items()]
             return "{" + ",".join(pairs) + "}"
@@ -164,10 +172,29 @@ def _moment_kind(value: datetime) -> str:
     return "timestamp" if value.tzinfo is None else "timestamptz"
 
 
-def _is_storable(text: str) -> bool:
-    if len(text) > MAX_ROW_BYTES:
-        return False
-    return "\0" not in text if text.isascii() else not _UNSTORABLE.search(text)
+def text_chunk(cells: Sequence[str | None], sql: str = "{}") -> Chunk:
+    return Array(cells, DataType.large_string()), sql
+
+
+def _uniform_chunk(values: Sequence[Any], types: set[type]) -> Chunk | None:
+    only = next(iter(types)) if len(types) == 1 else None
+    as_string = f"'{STRING}' || {{}}"
+    if only in (int, bool):
+        return Array(values, DataType.int64() if only is int else DataType.bool()), "{}::varchar"
+    if only is str:
+        joined = "".join(filter(None, values))
+        is_sound = "\0" not in joined and (
+            len(joined) <= MAX_ROW_BYTES or max(map(len, filter(None, values))) <= MAX_ROW_BYTES
+        )
+        return (
+            text_chunk(values, as_string) if is_sound else None
+        )  # Arrow itself refuses half a surrogate pair
+    if only is date or (only is datetime and not any(map(attrgetter("tzinfo"), filter(None, values)))):
+        return text_chunk(to_jsonable_python(values), as_string)
+    if types <= {int, Decimal, float}:
+        texts = list(map(str, values))
+        return None if "E-" in "".join(texts) else text_chunk(texts, "nullif({}, 'None')")
+    return None
 
 
 def _plain(value: Any) -> Any:

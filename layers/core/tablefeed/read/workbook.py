@@ -22,6 +22,7 @@ from tablefeed.read.names import match_key
 from tablefeed.read.rejects import shown
 from tablefeed.read.tokens import Row
 from tablefeed.read.unwrap import File, expansion_limit, opening_archive, too_large_inside
+from tablefeed.read.values import text_chunk
 
 _Line = tuple[Row, list[Any]]  # a row as text, and its cells as the sheet holds them
 
@@ -186,7 +187,7 @@ class _SheetTable:
                 for row, values in self._chunk
             ]
             types |= {kind for text, kind in pairs if text}
-            columns.append([_cell(text, kind) for text, kind in pairs])
+            columns.append(text_chunk([_cell(text, kind) for text, kind in pairs]))
         self._table.append(columns)
         self._chunk = []
 
@@ -198,7 +199,7 @@ class _SheetTable:
         return Cells(
             self._name,
             fields,
-            self._table.name,
+            self._table.finish(),
             self._table.rows,
             places=self._places,
             filler=filler_test(headers),

@@ -1,30 +1,21 @@
 """Moves rows to and from pandas without letting a value pass through a float."""
 
 from collections.abc import Callable, Mapping
-from decimal import Decimal
 from typing import Any
 
+from arro3.core import DataType
+
 from tablefeed.read.cells import Cells, Reader
-from tablefeed.read.engine import Engine, quoted
+from tablefeed.read.engine import Engine
 from tablefeed.read.names import column_names
 from tablefeed.read.native import native_field
-from tablefeed.read.typed import Typed
 from tablefeed.read.values import ValueColumn
 
 
-def to_frame(typed: Typed, readers: Mapping[str, Callable[[Any], Any]], engine: Engine) -> Any:
+def to_frame(query: str | None, readers: Mapping[str, Callable[[str], Any]], engine: Engine) -> Any:
     import pandas
 
-    if not typed.columns:
-        return pandas.DataFrame()
-    readers = {
-        **readers,
-        **{c.name: Decimal for c in typed.columns if c.type.name == "numeric" and not c.type.array},
-    }
-    columns = (
-        f"{quoted(c.name)}{'::varchar' * (c.name in readers)} as {quoted(c.name)}" for c in typed.columns
-    )
-    frame = engine.connection.sql(f"select {', '.join(columns)} from {typed.relation}").df()
+    frame = engine.connection.sql(query).df() if query else pandas.DataFrame()
     for name, read in readers.items():
         values = [read(text) if isinstance(text, str) else None for text in frame[name].tolist()]
         frame[name] = pandas.Series(values, dtype=object)
@@ -42,16 +33,21 @@ def from_frame(name: str, frame: Any, dates: set[str], reader: Reader) -> Cells:
     headers = [
         " ".join(map(str, header)) if isinstance(header, tuple) else str(header) for header in frame.columns
     ]
-    columns, objects = {}, {}
+    columns, objects, cells = {}, {}, {}
     for position in range(len(headers)):
         cell, series = f"c{position}", frame.iloc[:, position]
+        cells[cell] = cell
         if series.dtype.kind == "O" and not isinstance(series.dtype, pandas.StringDtype):
             objects[cell] = ValueColumn(name)
-            values = series.astype(object).where(series.notna(), None).tolist()
-            series = pandas.Series(objects[cell].cells(values), dtype="string")
+            array, sql = objects[cell].chunk(series.astype(object).where(series.notna(), None).tolist())
+            series, cells[cell] = (
+                pandas.Series(array.cast(DataType.string()).to_pylist(), dtype="string"),
+                sql.format(cell),
+            )
         columns[cell] = series
     engine.connection.register("_output", pandas.DataFrame(columns or {"c0": []}))
-    rows = engine.value(f"create table {table} as from _output")
+    selected = ", ".join(f"{sql} as {cell}" for cell, sql in cells.items()) or "*"
+    rows = engine.value(f"create table {table} as select {selected} from _output")
     engine.connection.unregister("_output")
     types = map(str, engine.connection.table(table).types)
     fields = []

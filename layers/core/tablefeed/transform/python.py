@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any
 
 import duckdb
@@ -14,19 +14,28 @@ from arro3.core import RecordBatchReader
 from tablefeed.errors import RunError
 from tablefeed.read.cell_table import RecordTable
 from tablefeed.read.cells import Cells, Reader
-from tablefeed.read.engine import Engine
+from tablefeed.read.engine import Engine, quoted
 from tablefeed.read.native import native_cells
 from tablefeed.read.typed import Typed
 from tablefeed.read.types.others import JSON_TYPES
 from tablefeed.transform.function import Function
 
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE = 512
 
 
-def python_readers(typed: Typed) -> dict[str, Callable[[Any], Any]]:
-    """For the columns that DuckDB hands over as text and Python should have as values."""
-    parse_json = partial(json.loads, parse_float=Decimal)
-    return {c.name: parse_json for c in typed.columns if c.type.name in JSON_TYPES and not c.type.array}
+def as_python(typed: Typed) -> tuple[str, dict[str, Callable[[str], Any]]]:
+    """A query for the rows, and readers for the columns that it gives as text.
+
+    DuckDB's own decimals are slow to make, and become floats in a DataFrame.
+    """
+    by_type: dict[str, Callable[[str], Any]] = {"numeric": Decimal, **dict.fromkeys(JSON_TYPES, partial(json.loads, parse_float=Decimal))}
+    readers = {
+        c.name: by_type[c.type.name] for c in typed.columns if c.type.name in by_type and not c.type.array
+    }
+    columns = (
+        f"{quoted(c.name)}{'::varchar' * (c.name in readers)} as {quoted(c.name)}" for c in typed.columns
+    )
+    return f"select {', '.join(columns)} from {typed.relation}", readers
 
 
 class Rows:
@@ -40,18 +49,21 @@ class Rows:
         return self._typed.rows or 0
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
+        return chain.from_iterable(self._chunks())
+
+    def _chunks(self) -> Iterator[list[dict[str, Any]]]:
         names = [column.name for column in self._typed.columns]
         if not names:
             return
-        readers = python_readers(self._typed)
+        query, readers = as_python(self._typed)
         with self._engine.cursor() as cursor:
-            cursor.execute(self._typed.query)
+            cursor.execute(query)
             while chunk := cursor.fetchmany(_ROWS_AT_ONCE):
                 rows: list[dict[str, Any]] = list(map(dict, map(zip, repeat(names), chunk)))
                 for name, read in readers.items():
                     for row in rows:
                         row[name] = row[name] and read(row[name])
-                yield from rows
+                yield rows
 
 
 def call(
@@ -88,7 +100,7 @@ def _argument(typed: Typed, annotation: str, engine: Engine) -> object:
     if annotation.endswith("DataFrame"):
         from tablefeed.transform.frames import to_frame
 
-        return to_frame(typed, python_readers(typed), engine)
+        return to_frame(*as_python(typed), engine) if typed.columns else to_frame(None, {}, engine)
     return engine.connection.sql(typed.query) if annotation.endswith("Relation") else Rows(typed, engine)
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 
+from arro3.core import Table
+
 from tablefeed.errors import RunError
-from tablefeed.read.cell_table import text_columns
 from tablefeed.read.cells import Cells
 from tablefeed.read.engine import Engine, quoted
 from tablefeed.read.native import native_cells
 from tablefeed.read.typed import ROW, Typed
+from tablefeed.read.values import text_chunk
 from tablefeed.transform.sql import Query
 
 
@@ -42,7 +44,9 @@ def _with_hidden_columns(typed: Typed, engine: Engine) -> str:
         "line": list(map(str, places.lines)),
         "file": [origin.name for origin in places.origins],
     }
-    engine.connection.register("_places", text_columns(columns))
+    engine.connection.register(
+        "_places", Table.from_pydict({name: text_chunk(cells)[0] for name, cells in columns.items()})
+    )
     engine.run(
         f"create table {jumps} as select ordinal::bigint as ordinal, line::bigint as line, file from _places"
     )
