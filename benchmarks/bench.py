@@ -76,7 +76,7 @@ def open_bench(folder: Path) -> Iterator[Bench]:
     with patch.dict(os.environ, DATABASE_CA_BUNDLE=str(folder / "ca.pem")):
         build_layer(folder / "build/CoreLayer")
         build_function("load", folder / "build/LoadFunction")
-    # As pip leaves an installed package; uv and editable installs leave it to the first run.
+    # As pip leaves an installed package; an editable install has no bytecode until a run may write it.
     subprocess.run([sys.executable, "-m", "compileall", "-q", ROOT / "layers"], check=True)
     (folder / "pipelines").mkdir()
     shutil.copy(ROOT / "benchmarks/transforms.py", folder / "pipelines")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import statistics
 import threading
 import time
 from collections.abc import Iterator
@@ -79,9 +78,10 @@ def courses(bench: Bench, rounds: int) -> tuple[Results, Results]:
         cold["handler"] += bench.load_function(events[:1])
         warm["handler"] += bench.load_function(events[1:])[1:]
         cold["command line"].append(bench.command_line("courses_by_hand", "--input", f"courses={reply}"))
-        cold["dlt"].append(bench.peer("with_dlt.py", reply, "courses", 1))
         runs = bench.peer("with_dlt.py", reply, "courses", WARM_CALLS)
-        warm["dlt"].append(Measure(statistics.median(map(float, runs.output.split()[1:])), runs.megabytes))
+        first, *others = (Measure(float(seconds), runs.megabytes) for seconds in runs.output.split())
+        cold["dlt"].append(first)
+        warm["dlt"] += others
     for table in ("etl_table", "dlt.etl_table"):
         _expect(bench, f"select sum(time_spent) from {table}", sum(range(900, 907)))
     _expect(bench, "select count(*) from tablefeed.runs where pipeline = 'courses' and status <> 'loaded'", 0)

@@ -1,5 +1,6 @@
 """Builds the layer or one function for `sam build`, from Linux wheels and with no Docker."""
 
+import json
 import os
 import re
 import shutil
@@ -30,12 +31,21 @@ def build_layer(artifact: Path) -> None:
     _add_certificates(artifact / "database-ca.pem")
     packages = artifact / "python"
     _install(_pins_of("layer"), packages)
-    for service in (packages / "botocore" / "data").iterdir():
-        if service.is_dir() and service.name not in AWS_SERVICES:
-            shutil.rmtree(service)
+    _keep_used_services(packages / "botocore" / "data")
     ignored = shutil.ignore_patterns(*_NOT_SHIPPED, "cli", "local")
     shutil.copytree("layers/core/tablefeed", packages / "tablefeed", ignore=ignored)
     _compile(packages, "/opt/python")
+
+
+def _keep_used_services(data: Path) -> None:
+    """The others' models take room, and their endpoints are parsed at every cold start."""
+    for service in data.iterdir():
+        if service.is_dir() and service.name not in AWS_SERVICES:
+            shutil.rmtree(service)
+    endpoints = json.loads((data / "endpoints.json").read_bytes())
+    for partition in endpoints["partitions"]:
+        partition["services"] = {k: v for k, v in partition["services"].items() if k in AWS_SERVICES}
+    (data / "endpoints.json").write_text(json.dumps(endpoints))
 
 
 def build_function(name: str, artifact: Path) -> None:

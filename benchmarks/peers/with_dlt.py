@@ -10,6 +10,7 @@ import os
 import sys
 import time
 
+STARTED = time.perf_counter()
 os.environ.update(
     RUNTIME__DLTHUB_TELEMETRY="false",
     RUNTIME__LOG_LEVEL="ERROR",
@@ -20,9 +21,9 @@ os.environ.update(
     LOAD__DELETE_COMPLETED_JOBS="true",
 )
 
-import dlt
+import dlt  # noqa: E402
 
-from benchmarks.transforms import tidy
+from benchmarks.transforms import tidy  # noqa: E402
 
 
 def batches(file, transform):
@@ -81,8 +82,8 @@ def main(url, file, mode, transform):
             "time_spent": "bigint",
         }
         columns = {name: {"data_type": kind} for name, kind in kinds.items()}
+        started = STARTED  # the first run includes the imports, as the handler's first call does
         for _ in range(int(transform)):
-            started = time.perf_counter()
             with open(file) as reply:  # noqa: PTH123
                 pipeline.run(
                     courses(reply.read()),
@@ -91,6 +92,7 @@ def main(url, file, mode, transform):
                     columns=columns,
                 )
             print(time.perf_counter() - started)
+            started = time.perf_counter()
         return
     resource = dlt.resource(batches(file, transform), name="loaded")
     pipeline.run(

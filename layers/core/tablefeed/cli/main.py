@@ -1,6 +1,8 @@
 """Parses the command line, and is the one place where an error becomes an exit status."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
@@ -35,6 +37,7 @@ class _Parser(argparse.ArgumentParser):
 
 def main(words: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if words is None else words
+    atexit.register(gc.freeze)  # collecting the imported modules on the way out takes a tenth of a short run
     try:
         arguments = _parser(words).parse_args(words)
         return int(arguments.main(arguments))

@@ -100,7 +100,8 @@ def _count_proven_lines(file: File, kinds: dict[str, str], reader: Reader) -> in
     record = rf"\{{{members[0]}{''.join(f'(?:, ?{member})?' for member in members[1:])}\}}"
     lines = (
         f"read_csv({literal(str(file.path))}, auto_detect = false, header = false, columns = {{line: 'varchar'}}, "
-        f"delim = '\x01\x02', quote = '', escape = '', max_line_size = {2 * MB}, buffer_size = {MAX_ROW_BYTES // 2})"
+        f"delim = '\x01', nullstr = '\x02', quote = '', escape = '', "
+        f"max_line_size = {2 * MB}, buffer_size = {MAX_ROW_BYTES // 2})"
     )
     try:
         # Stops at the first line that does not match, which includes a blank one.
@@ -112,9 +113,8 @@ def _count_proven_lines(file: File, kinds: dict[str, str], reader: Reader) -> in
 
 def _field(name: str, key: str, kind: str, cell: str, reader: Reader) -> Field:
     if kind == "string":
-        return Field(
-            name, key, reader.without_nulls(cell), json=f"to_json({cell})::varchar", infers=("moment",)
-        )
+        text = reader.without_nulls(cell)
+        return Field(name, key, text, hopeful=text, json=f"to_json({cell})::varchar", infers=("moment",))
     cell = reader.without_nulls(cell)
     infers: tuple[Family, ...] = ("number",) if kind == "integer" else ()
     return Field(

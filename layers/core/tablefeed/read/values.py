@@ -146,6 +146,7 @@ class ValueColumn:
             header,
             text,
             bare,
+            hopeful=None if is_mixed else text,
             json=f"case when {is_string} then to_json({string})::varchar else {sound} end",
             flaw=reason if "flaw" in self.kinds else None,
             shown=f"case when {is_flawed} then substr({cell}, instr({cell}, {literal(chr(10))}) + 1) end",

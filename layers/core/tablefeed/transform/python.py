@@ -28,7 +28,10 @@ def as_python(typed: Typed) -> tuple[str, dict[str, Callable[[str], Any]]]:
 
     DuckDB's own decimals are slow to make, and become floats in a DataFrame.
     """
-    by_type: dict[str, Callable[[str], Any]] = {"numeric": Decimal, **dict.fromkeys(JSON_TYPES, partial(json.loads, parse_float=Decimal))}
+    by_type: dict[str, Callable[[str], Any]] = {
+        "numeric": Decimal,
+        **dict.fromkeys(JSON_TYPES, partial(json.loads, parse_float=Decimal)),
+    }
     readers = {
         c.name: by_type[c.type.name] for c in typed.columns if c.type.name in by_type and not c.type.array
     }
