@@ -13,4 +13,4 @@ destinations:
   - table: customers
     mode: upsert
     key: [customer_id]
-  - file: customers.csv
+  - file: customers-tidy.csv

@@ -99,3 +99,24 @@ def test_help_has_an_example(command, capsys):
     with pytest.raises(SystemExit):
         main([command, "--help"])
     assert f"example:\n  tablefeed {command}" in capsys.readouterr().out
+
+
+def test_a_file_destination_never_overwrites_an_input(feed):
+    pipeline = {"sources": {"a": {}}, "destinations": [{"file": "a.csv", "sql": "select 1 as n from a"}]}
+    assert feed.run(pipeline, a="n,v\n5,6\n").exit == 2
+    assert (feed.folder / "a.csv").read_text() == "n,v\n5,6\n"
+
+
+def test_a_folder_that_cannot_be_written(feed):
+    feed.write(".tablefeed", "a file where the folder should be")
+    assert feed.load("n,v\n1,2\n3,4\n5,6,7\n", "--max-rejects", "1").exit == 0
+    assert ".tablefeed" in feed.command("load", "data.csv", "--table", "t", "--local")["error"]
+
+
+def test_query_prints_exact_values_and_cannot_write(feed):
+    feed.load("n\n0.12345678901234567890\n")
+    assert feed.command("query", "table t;", "--database-url", feed.db.url)["rows"] == [
+        {"n": "0.12345678901234567890"}
+    ]
+    feed.db.run("create sequence s")
+    assert "read-only" in feed.command("query", "select nextval('s')", "--database-url", feed.db.url)["error"]

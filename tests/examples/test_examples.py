@@ -18,7 +18,7 @@ def test_customers_are_tidied_into_a_table_and_a_file(run, cloud, db):
         ("3", "KIM", "PLACEHOLDER, JR.", "kim@example.net", None),
     ]
     assert db.types("customers")["age"] in ("integer", "bigint")
-    assert cloud.bucket.read(keys.output("customers", "customers.csv"))[0].decode().splitlines() == [
+    assert cloud.bucket.read(keys.output("customers", "customers-tidy.csv"))[0].decode().splitlines() == [
         "customer_id,first_name,last_name,email,age",
         "1,ANA,SAMPLE,ana.sample@example.com,34",
         "2,ZOË,TESTPERSON,zoe@example.org,51",

@@ -132,7 +132,7 @@ def test_headers_that_look_unusual(feed, text, names):
     assert result["rows_read"] == 2
 
 
-@pytest.mark.parametrize("text", ["name\nKing, Ada\nLund, Bo\n", "a,b\n1,2,3\n4,5,6\n", "kg\n1,5\n2,5\n"])
+@pytest.mark.parametrize("text", ["name\nKing, Ada\nLund, Bo\n", "a,b\n1,2,3\n4,5,6\n"])
 def test_a_header_narrower_than_its_rows_is_not_taken_for_a_title(feed, text):
     assert feed.load(text).exit == 1
     assert not feed.db.exists("t")

@@ -133,3 +133,8 @@ def test_a_large_json_lines_file_reads_as_a_small_one_does(feed, request, odd):
     large = feed.load(text, "--max-rejects", "1", name="a.jsonl", table="large")
     assert (large.exit, large["rejects"], large["rows_read"]) == (0, small["rejects"], small["rows_read"])
     assert feed.db.rows("large") == feed.db.rows("small")
+
+
+def test_a_key_spelled_two_ways_is_one_column_unless_a_record_has_both(feed):
+    feed.load('[{"userId": 1, "a": 1, "A": 2}, {"user_id": 2}]', name="a.json")
+    assert feed.db.values("t") == [("1", "1", "2"), ("2", None, None)]

@@ -86,6 +86,15 @@ def test_a_value_loads_exactly_or_is_rejected(feed, column, cases):
         ),
         ({"type": "timestamptz", "format": "epoch"}, {"1700000000.5": "2023-11-14 22:13:20.5+00", "x": NO}),
         ({"type": "timestamptz", "format": "epoch_ms"}, {"1700000000123": "2023-11-14 22:13:20.123+00"}),
+        ({"type": "time", "format": "%H%M"}, {"0130": "01:30:00", "130": NO}),
+        (
+            {"format": "%d/%m/%Y %H %Z"},
+            {"03/07/2024 10 UTC": "2024-07-03 10:00:00+00", "03/07/2024 10 BST": NO},
+        ),
+        (
+            {"type": "date", "format": "%d/%m/%Y %H%z"},
+            {"03/07/2024 00+0200": "2024-07-03", "03/07/2024 02+0200": NO},
+        ),
         ({"type": "time", "format": "%Hh%M"}, {"9h30": "09:30:00"}),
     ],
 )
@@ -174,6 +183,7 @@ def test_inference(feed, values, inferred, loaded):
         (["2024-01-02 03:04:05.123456789"], True),
         (["2024-01-02 03:04Z", "2024-01-02 03:04"], True),
         (["12E3", "45E1"], True),
+        (["1.1", "1.10"], True),
         (["555 123 456"], True),
         (["192.168.100.200"], True),
         (["4711-1-2"], True),
@@ -212,3 +222,15 @@ def test_one_value_far_down_settles_the_whole_column(feed, usual, late, inferred
 def test_text_keeps_every_column_as_written(feed):
     feed.load("n,day\n1.50,25/03/2024\n", "--text")
     assert feed.db.values("t") == [("1.50", "25/03/2024")]
+
+
+def test_another_column_does_not_make_fractions_of_what_looks_like_thousands(feed):
+    feed.load("day;sales\n15.01;1.250\n16.01;987\n")
+    assert [sales for _, sales in feed.db.values("t")] == ["1.250", "987"]
+    assert feed.db.types("t")["sales"] == "text"
+
+
+def test_the_order_of_day_and_month_can_be_set_for_the_file(feed):
+    feed.load("day\n03/04/2024\n", "--day-first")
+    feed.load("day\n03/04/2024\n", "--month-first")
+    assert feed.db.values("t") == [("2024-04-03",), ("2024-03-04",)]

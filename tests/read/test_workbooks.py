@@ -105,3 +105,21 @@ def test_a_long_sheet(feed):
     result = feed.load(workbook(["n", "half"], *([n, n / 2] for n in range(1500))), name="a.xlsx")
     assert result["rows_read"] == 1500
     assert feed.db.values("t")[-1] == ("1499", "749.5")
+
+
+def test_a_merged_label_fills_its_rows_and_a_merged_amount_only_the_first(feed):
+    book = openpyxl.load_workbook(
+        io.BytesIO(workbook(["area", "town", "n"], ["East", "a", 5], [None, "b"], first_cell=(2, 2)))
+    )
+    book.active.merge_cells("B3:B4")
+    book.active.merge_cells("D3:D4")
+    unread = book.create_sheet("Workings")
+    unread["A1"], unread.sheet_state = "=1+1", "hidden"
+    book.save(saved := io.BytesIO())
+    feed.load(saved.getvalue(), name="a.xlsx")
+    assert feed.db.values("t") == [("East", "a", "5"), ("East", "b", None)]
+
+
+def test_a_list_of_one_column_is_not_passed_over_for_another_sheet(feed):
+    content = workbook(["code"], ["a"], ["b"], Info=[["by", "kim"], ["draft", "two"]])
+    assert "read.sheet" in feed.load(content, name="a.xlsx")["error"]

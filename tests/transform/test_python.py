@@ -157,3 +157,13 @@ def test_a_generator_holds_few_rows_at_a_time(transform):
         return most
 
     assert peak(150_000) < 2 * peak(50_000)
+
+
+def test_changes_made_in_a_loop_are_not_lost_in_silence(transform):
+    result = transform("""
+        def shape(orders):
+            for row in orders:
+                row["note"] = "changed"
+            return {"out": orders}
+    """)
+    assert "changes would be lost" in result["error"]

@@ -59,6 +59,7 @@ def calling(action: str) -> Iterator[None]:
     """Turns a failed call into tablefeed's own error. `action` follows "Could not"."""
     from boto3.exceptions import Boto3Error
     from botocore.exceptions import BotoCoreError, ClientError
+    from botocore.parsers import ResponseParserError
 
     try:
         yield
@@ -69,5 +70,5 @@ def calling(action: str) -> Iterator[None]:
         # A denial counts as passing: the event then waits in a queue while the policy is mended.
         kind = ChangedError if code == "PreconditionFailed" else PassingError
         raise kind(f"Could not {action}: {str(message).rstrip('.')} ({code}).") from error
-    except (BotoCoreError, Boto3Error) as error:
-        raise PassingError(f"Could not {action}: {str(error).rstrip('.')}.") from error
+    except (BotoCoreError, Boto3Error, ResponseParserError) as error:
+        raise PassingError(f"Could not {action}: {str(error)[:500].rstrip('.')}.") from error

@@ -3,17 +3,21 @@
 import argparse
 import sys
 import tempfile
+import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from tablefeed.batch import Batch, Part
 from tablefeed.cli.options import STATE_FOLDER, open_database
 from tablefeed.cli.output import progress_bar, show_report
 from tablefeed.errors import PassingError, RunError, UsageError
+from tablefeed.load.catalog import exists
 from tablefeed.load.database import Database
+from tablefeed.load.files import file_name
 from tablefeed.load.migrate import migrate
 from tablefeed.load.run import load_batch
 from tablefeed.load.run_log import RunLog
@@ -35,7 +39,8 @@ def new_batch(
                 f"The pipeline has no source {source}. Its sources are {', '.join(pipeline.sources)}."
             )
         if not Path(file).exists() or Path(file).is_dir():
-            raise UsageError(f"There is no file {file}.")
+            hint = " To read a URL, write a pipeline for it with  tablefeed init." if "://" in file else ""
+            raise UsageError(f"There is no file {file}.{hint}")
     if waiting := [name for name in pipeline.inbox_sources if name not in dict(inputs)]:
         raise UsageError(
             f"The source {waiting[0]} is fed by dropped files. Give one with  --input {waiting[0]}=FILE."
@@ -75,7 +80,18 @@ def look_up_secret(kind: str, name: str) -> str:
     return read_secret(kind, name)
 
 
+def _refuse_overwriting_inputs(pipeline: Pipeline, batch: Batch, output: Path) -> None:
+    written = (output / file_name(d.file, datetime.now(UTC)) for d in pipeline.destinations if d.file)
+    for file in filter(Path.exists, written):
+        if any(file.samefile(part.location) for part in batch.parts):
+            raise UsageError(
+                f"{file} is an input, and a destination would overwrite it. Choose another --output folder."
+            )
+
+
 def run_and_show(pipeline: Pipeline, batch: Batch, arguments: argparse.Namespace) -> int:
+    started = time.monotonic()
+    _refuse_overwriting_inputs(pipeline, batch, Path(arguments.output))
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(sys.stderr))  # a transform's print() must not spoil --json
         database = stack.enter_context(open_database(arguments))
@@ -92,6 +108,7 @@ def run_and_show(pipeline: Pipeline, batch: Batch, arguments: argparse.Namespace
             progress=stack.enter_context(progress_bar(pipeline.name)),
             redelivered=False,
         )
+    report.seconds = round(time.monotonic() - started, 3)  # with the fetch
     return show_report(report, arguments.json)
 
 
@@ -102,6 +119,9 @@ def _with_lease(pipeline: Pipeline, batch: Batch, database: Database) -> Iterato
         migrate(session)
         log = RunLog(session, pipeline.name)
         if log.try_lease() or pipeline.overlap == "allow":
-            yield replace(batch, cursors=log.cursors())
+            # A cursor says what the tables hold, so with all of them gone the feed starts over.
+            tables = [d.table for d in pipeline.destinations if d.table]
+            are_gone = tables and not any(exists(session, table) for table in tables)
+            yield replace(batch, cursors={} if are_gone else log.cursors())
         else:
             yield replace(batch, outcome="skipped", reason="The last run is still going.")

@@ -13,6 +13,7 @@ from tablefeed.cli.by_hand import fetched, new_batch
 from tablefeed.cli.output import command_line, say, show, show_json
 from tablefeed.cli.preview import previewed, sample_pipeline
 from tablefeed.errors import UsageError
+from tablefeed.extract.more import ADVICE
 from tablefeed.read.names import column_names
 from tablefeed.read.typed import TypedColumn
 
@@ -45,26 +46,37 @@ def main(arguments: argparse.Namespace) -> int:
         raise UsageError(f"{path} exists already. Choose another name, or remove it.")
     name = arguments.name.replace("-", "_").lower()
     url = arguments.sample if re.match(r"https?://", arguments.sample) else None
-    source: dict[str, Any] = options.source_settings(arguments) | ({"http": {"url": url}} if url else {})
+    source: dict[str, Any] = options.source_settings(arguments) | (
+        {"http": {"url": url, "paging": "none"}} if url else {}
+    )
     pipeline = sample_pipeline(source)
     with fetched(pipeline, new_batch(pipeline, [] if url else [("file", arguments.sample)], [])) as batch:
         if "select" not in source and (select := _likely_select(batch)):
             source["select"] = select
         with previewed(sample_pipeline(source), batch) as (flow, outputs, _):
             columns, findings = outputs["preview"].columns, flow.sources["file"].cells.findings
+    paging = next((note.partition(ADVICE)[2] for note in batch.notes if ADVICE in note), None)
     marks = {column.findings["decimal"] for column in columns if "decimal" in column.findings}
     read = findings | ({"decimal": marks.pop()} if len(marks) == 1 else {}) | source["read"]
     notes = flow.notes + [f"{count:,} rejected: {reason}" for reason, count in flow.rejects.reasons.items()]
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(_pipeline_text(name, url, source.get("select"), read, columns, notes), encoding="utf-8")
+    path.write_text(
+        _pipeline_text(name, url, paging, source.get("select"), read, columns, notes), encoding="utf-8"
+    )
     for note in notes:
         say(f"note: {note}")
     if arguments.json:
         show_json({"status": "written", "path": str(path), "notes": notes, "error": None})
     else:
         given = [] if url else ["--input", f"{name}={arguments.sample}"]
-        show(f"Wrote {path}. Try it with\n  {command_line('run', str(path), *given, '--local')}")
+        advice = f"Set {name.upper()}_URL to the URL, and try" if url and _may_be_secret(url) else "Try"
+        show(f"Wrote {path}. {advice} it with\n  {command_line('run', str(path), *given, '--local')}")
     return 0
+
+
+def _may_be_secret(url: str) -> bool:
+    parts = urlsplit(url)
+    return bool(parts.query or parts.username)
 
 
 def _likely_select(batch: Batch) -> str | None:
@@ -101,6 +113,7 @@ def _yaml(value: object) -> str:
 def _pipeline_text(
     name: str,
     url: str | None,
+    paging: str | None,
     select: str | None,
     read: dict[str, Any],
     columns: list[TypedColumn],
@@ -111,14 +124,11 @@ def _pipeline_text(
     lines += ["# schedule: rate(1 hour)"] if url else []
     lines += ["max_rejects: 0  # the count or share of bad rows that a batch may have", "sources:"]
     if url:
-        parts = urlsplit(url)
-        may_be_secret = parts.query or parts.username
         written = (
-            f"${{env:{name.upper()}_URL}}  # the sample's URL may hold a secret"
-            if may_be_secret
-            else _yaml(url)
+            f"${{env:{name.upper()}_URL}}  # it may hold a secret" if _may_be_secret(url) else _yaml(url)
         )
         lines += [f"  {name}:", "    http:", f"      url: {written}"]
+        lines += [f"      paging: {paging}  # a guess: check the API's docs"] * bool(paging)
     else:
         lines.append(f"  {name}:  # fed by files dropped at inbox/{name}/, or by --input {name}=FILE")
     lines += [f"    select: {_yaml(select)}  # where the rows are in the JSON"] if select else []

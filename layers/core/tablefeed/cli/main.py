@@ -19,6 +19,7 @@ COMMANDS = {
     "load": "load one file into one table",
     "preview": "show how a file or pipeline is read, with no database",
     "init": "write a pipeline file from a sample",
+    "query": "print what a query gives, such as the rows of the --local database",
     "check": "check pipeline files, then their connections",
     "status": "show each pipeline's last run and freshness, and the batches that have failed",
     "runs": "list recent runs",
@@ -41,16 +42,21 @@ def main(words: Sequence[str] | None = None) -> int:
     try:
         arguments = _parser(words).parse_args(words)
         return int(arguments.main(arguments))
-    except TablefeedError as error:
-        say(str(error))
+    except BrokenPipeError:
+        return 141
+    except (TablefeedError, OSError) as error:
+        message = (
+            f"{error.filename}: {error.strerror}."
+            if isinstance(error, OSError) and error.filename
+            else str(error)
+        )
+        say(message)
         if "--json" in words:
-            show_json(without_rows("failed", str(error)))
+            show_json(without_rows("failed", message))
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         say("Interrupted. A batch loads whole or not at all; tablefeed runs shows which.")
         return 130
-    except BrokenPipeError:
-        return 141
 
 
 def _parser(words: Sequence[str]) -> argparse.ArgumentParser:

@@ -95,7 +95,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--header", action="store_const", const=True, help="the first row holds the names")
     group.add_argument("--delimiter", metavar="C", help="one character, or the word tab")
     group.add_argument(
-        "--escape", choices=("double", "backslash"), help="how a quote is written inside quotes"
+        "--escape", choices=("double", "backslash", "none"), help="how a quote is written inside quotes"
     )
     group.add_argument("--skip", metavar="N", help="lines above the header")
     group.add_argument("--footer", metavar="N", help="rows below the data")
@@ -103,6 +103,9 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--null", dest="nulls", action="append", metavar="TEXT", help="a value that means NULL"
     )
+    order = group.add_mutually_exclusive_group().add_argument
+    order("--day-first", action="store_const", const=True, help="03/04/2024 is 3 April")
+    order("--month-first", dest="day_first", action="store_const", const=False, help="it is 4 March")
     group.add_argument("--timezone", metavar="ZONE", help="the zone of times that have none")
     group.add_argument("--sheet", metavar="NAME", help="the workbook's sheet")
     group.add_argument("--select", metavar="PATH", help="JMESPath to the records in a JSON file")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tablefeed.cli import options
 from tablefeed.cli.by_hand import new_batch, run_and_show
-from tablefeed.pipeline.file import read_pipeline
+from tablefeed.pipeline.file import pipeline_files, read_pipeline
 
 EXAMPLE = "tablefeed run pipelines/customers.yaml --input customers=customers.csv --local"
 
@@ -21,5 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    pipeline = read_pipeline(arguments.pipeline)
+    path = arguments.pipeline
+    pipeline = read_pipeline(
+        path if path.exists() else pipeline_files(Path("pipelines")).get(str(path), path)
+    )
     return run_and_show(pipeline, new_batch(pipeline, arguments.input, arguments.var), arguments)

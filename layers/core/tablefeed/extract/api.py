@@ -13,6 +13,7 @@ from tablefeed.extract.auth import signed_sender
 from tablefeed.extract.client import Client, Refused
 from tablefeed.extract.clock import OutOfTime
 from tablefeed.extract.job import Fetched, Job
+from tablefeed.extract.more import ADVICE, paging_for
 from tablefeed.extract.page import Page
 from tablefeed.extract.paging import COUNTED, Position, pages
 from tablefeed.extract.request import Request, build_request
@@ -98,8 +99,15 @@ class ApiSource:
         def get(request: Request) -> Page:
             return Page(self._retrier.run(lambda: self._send(request, series.request.url)), self._job)
 
-        if not self._http.paging:
-            yield None, get(series.request)
+        if not self._http.paging or self._http.paging.by == "none":
+            page = get(series.request)
+            if (paging := paging_for(page)) and not self._http.paging:
+                raise RunError(
+                    f"the reply points to more pages. For the first alone, set  paging: none. {ADVICE}{paging}"
+                )
+            if paging:
+                self._job.notes.append(f"took the first page alone. {ADVICE}{paging}")
+            yield None, page
             return
         walk = partial(pages, self._http.paging, series.request, get, self._job.notes)
         if series.sweep and series.sweep.position is not None:

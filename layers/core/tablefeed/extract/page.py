@@ -23,9 +23,9 @@ class Page:
         self._job = job
 
     def find(self, expression: str) -> Any:
-        if isinstance(self._document, bytes):
+        if isinstance(self.document, bytes):
             raise self.unexpected(f"is not JSON, so it has no {expression}")
-        return jmespath.search(expression, self._document)
+        return jmespath.search(expression, self.document)
 
     @cached_property
     def content(self) -> Any:
@@ -33,8 +33,8 @@ class Page:
         source = self._job.source
         paging = source.http and source.http.paging
         expression = (paging and paging.records) or source.select
-        content = self.find(expression) if expression else self._document
-        complaint = isinstance(self._document, dict) and self.find("error || errors")
+        content = self.find(expression) if expression else self.document
+        complaint = isinstance(self.document, dict) and self.find("error || errors")
         if complaint and not content:  # else it would pass for the last page
             raise self.unexpected("holds an error and no records")
         if isinstance(content, str | bytes) and source.read.base64:
@@ -58,7 +58,7 @@ class Page:
     @property
     def is_null(self) -> bool:
         """Whether the whole reply is null or nothing."""
-        return self._document is None
+        return self.document is None
 
     @property
     def records(self) -> list[Any]:
@@ -94,7 +94,7 @@ class Page:
         return content
 
     @cached_property
-    def _document(self) -> Any:
+    def document(self) -> Any:
         return self._parsed(self._bytes, "utf-8" if self._job.source.read.base64 else None)
 
     def _parsed(self, content: bytes, encoding: str | None = None) -> Any:

@@ -94,7 +94,7 @@ def _has_more(paging: Paging, page: Page) -> bool | None:
 def _next_position(paging: Paging, page: Page, position: Position) -> Position:
     if paging.by in COUNTED:
         return position + (len(page.records) if paging.by == "offset" else 1)
-    found = page.find(paging.next) if paging.next else _next_link(page.reply.links)
+    found = page.find(paging.next) if paging.next else next_link(page.reply.links)
     if found is None or found is False or found == "":
         return None
     if paging.by == "cursor":
@@ -115,7 +115,7 @@ def _check_spelling(expression: str, page: Page, notes: list[str]) -> None:
             )
 
 
-def _next_link(header: str) -> str | None:
+def next_link(header: str) -> str | None:
     for url, params in _LINK.findall(header):
         for name, quoted, bare in _LINK_PARAM.findall(params):
             if name.lower() == "rel" and "next" in (quoted or bare).lower().split():

@@ -87,9 +87,17 @@ class Table:
         return Shape(columns, may_alter and self.takes_new_columns, may_alter, computed)
 
 
+def _as_sql(name: str) -> str:
+    return ".".join(map(quoted, table_parts(name)))
+
+
+def exists(session: Session, name: str) -> bool:
+    return bool(session.value("select to_regclass(:name) is not null", name=_as_sql(name)))
+
+
 def describe(session: Session, name: str) -> Table:
     """Locks the table against changes of shape, since binary COPY would store a stale type as garbage."""
-    sql = ".".join(map(quoted, table_parts(name)))
+    sql = _as_sql(name)
     found = session.run(
         "select oid, relkind, relnamespace::regnamespace::text, relhassubclass, pg_has_role(relowner, 'usage'), "
         "row_security_active(oid), exists (select from pg_trigger where tgrelid = c.oid and not tgisinternal), "

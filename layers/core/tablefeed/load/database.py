@@ -194,7 +194,7 @@ def _sorting_errors() -> Iterator[None]:
             raise PassingError("The connection to the database was lost.") from error
         if report.get("C") == "55P03":
             raise PassingError(
-                "Another session held a lock on the table for too long. Try again when it ends."
+                "Another session held a lock on a destination table for too long. Try again when it ends."
             ) from error
         if report.get("C", "").startswith(_PASSING):
             raise PassingError(f"Postgres could not go on: {report.get('M')}.") from error

@@ -2,6 +2,7 @@
 
 import glob
 import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -45,7 +46,10 @@ class Folder:
         return [Path(part.location) for part in parts]
 
     def keep_rejects(self, report: Report, file: Path) -> str:
-        return self._copy(file, self._state / "rejects" / f"{report.run}.jsonl")
+        try:
+            return self._copy(file, self._state / "rejects" / f"{report.run}.jsonl")
+        except PassingError:  # a read-only working folder is no reason to fail a load
+            return self._copy(file, Path(tempfile.mkdtemp(prefix="rejects-"), f"{report.run}.jsonl"))
 
     def hold(self, report: Report, name: str, file: Path) -> str:
         place = self._output / name

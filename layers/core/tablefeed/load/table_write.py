@@ -61,6 +61,7 @@ class TableWrite:
             self.counts.deleted = session.value(f"select count(*) from {self.table.sql}")
         if self._is_new:
             self.table = table_shape.create(session, self.table, rows, self._key)
+            self.notes.append(f"Created the table {self.table.sql}; it holds this batch's rows alone.")
         else:
             scratch = None if self._truncates else self._engine.new_path()
             self.table = table_shape.follow(session, self.table, rows, self.notes, scratch)
@@ -155,6 +156,8 @@ class TableWrite:
             raise RunError(
                 f"The {setting} column {missing} of {self.table.name} is missing from the batch, "
                 f"which has {', '.join(self._names[:30])}."
+                + " Name each column by itself."
+                * ("," in missing)
             )
         return [name for name in found if name]
 

@@ -118,8 +118,8 @@ class Read(Section):
     """The text's encoding."""
     delimiter: Annotated[str, AfterValidator(_delimiter)] | None = None
     """The character between fields, or the word tab."""
-    escape: Literal["double", "backslash"] | None = None
-    """How a quote is written inside quotes: doubled, or after a backslash."""
+    escape: Literal["double", "backslash", "none"] | None = None
+    """How a quote is written inside quotes: doubled, or after a backslash. With none, quotes are text."""
     skip: NonNegativeInt | None = None
     """Lines above the header."""
     header: bool | None = None
@@ -130,6 +130,8 @@ class Read(Section):
     """Rows below the data, such as totals, not counting blank ones."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark."""
+    day_first: bool | None = None
+    """Whether 03/04/2024 is 3 April, in columns that have no format."""
     nulls: Texts = []
     """Values that mean NULL, besides an empty field."""
     sheet: Annotated[str, WithJsonSchema({"type": ["string", "integer"]})] | None = None

@@ -148,8 +148,8 @@ class Auth(Section):
 
 
 class Paging(Section):
-    by: Literal["link_header", "next_url", "cursor", "page_number", "offset"]
-    """How the next page is found."""
+    by: Literal["link_header", "next_url", "cursor", "page_number", "offset", "none"]
+    """How the next page is found. With none, the first reply is taken though it points to more."""
     next: JmesPath | None = None
     """For next_url and cursor: JMESPath to it in the reply."""
     param: str | None = None
@@ -171,6 +171,7 @@ class Paging(Section):
             raise ValueError(f"say where the reply holds it, such as  {{by: {self.by}, next: meta.next}}")
         unused = {
             "link_header": ("next", "param", "first"),
+            "none": ("next", "param", "first", "has_more"),
             "next_url": ("param", "first"),
             "cursor": ("first",),
         }.get(self.by, ("next",))
@@ -179,7 +180,7 @@ class Paging(Section):
         return self
 
 
-_PlainPaging = Literal["link_header", "page_number", "offset"]  # the kinds that need no other key
+_PlainPaging = Literal["link_header", "page_number", "offset", "none"]  # the kinds that need no other key
 
 
 def _paging(value: object) -> object:

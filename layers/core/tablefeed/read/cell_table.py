@@ -1,5 +1,6 @@
 """Gathers rows that Python has parsed in a DuckDB table, a chunk at a time."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
@@ -95,7 +96,8 @@ class RecordTable:
         columns = [column.chunk(each) for column, each in zip(self._columns.values(), values, strict=True)]
         self._table.append(columns or [ValueColumn(self._name).chunk([None] * len(chunk))])
         row_bytes = sum(array.nbytes for array, _ in columns) // len(chunk) + 1
-        self._chunk_rows = max(min(CHUNK_CELLS // (len(columns) or 1), INSERT_BYTES // row_bytes), 1)
+        by_cells = max(CHUNK_CELLS // (len(columns) or 1), 1000)  # wide chunks are dear to insert
+        self._chunk_rows = max(min(by_cells, INSERT_BYTES // row_bytes), 1)
 
     def _by_column(self, chunk: list[Mapping[Any, Any]]) -> Sequence[Sequence[Any]]:
         if len(self._columns) > 1 and set(map(len, chunk)) == {len(self._columns)}:
@@ -109,10 +111,29 @@ class RecordTable:
     def cells(self, reserved: Sequence[str] = HIDDEN_COLUMNS) -> Cells:
         if self._chunk:
             self._flush()
-        headers = list(map(str, self._columns))
-        names = column_names(headers, reserved)
+        table = self._table.finish()
+        columns = self._joined_spellings(table)
+        names = column_names([header for header, _, _ in columns], reserved)
         fields = [
-            column.as_field(names[position], headers[position], f"c{position}", self._reader)
-            for position, column in enumerate(self._columns.values())
+            column.as_field(name, header, cell, self._reader)
+            for name, (header, column, cell) in zip(names, columns, strict=True)
         ]
-        return Cells(self._name, fields, self._table.finish(), self._table.rows, places=self.places)
+        return Cells(self._name, fields, table, self._table.rows, places=self.places)
+
+    def _joined_spellings(self, table: str) -> list[tuple[str, ValueColumn, str]]:
+        """userId in some records and user_id in others are one column, unless a record has both."""
+        groups: dict[str, list[tuple[str, ValueColumn, str]]] = {}
+        for position, (key, column) in enumerate(self._columns.items()):
+            spelling = re.sub(r"(?<=.)[-_ ]", "", str(key).strip().lower())
+            groups.setdefault(spelling, []).append((str(key), column, f"c{position}"))
+        columns = []
+        for group in groups.values():
+            cells = ", ".join(cell for _, _, cell in group)
+            if len(group) == 1 or self._reader.engine.value(
+                f"select max(list_count([{cells}])) > 1 from {table}"
+            ):
+                columns += group
+            else:
+                kinds = {kind for _, column, _ in group for kind in column.kinds}
+                columns.append((group[0][0], ValueColumn(self._name, kinds), f"coalesce({cells})"))
+        return columns

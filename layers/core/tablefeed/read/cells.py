@@ -106,6 +106,7 @@ class Cells:
     ordinal: str | None = None  # SQL: the row's ordinal in `places`, where that is not its position
     filler: str | None = None  # SQL: true for a row that is not data, such as bare separators
     faulty_rows: int = 0  # rejected before typing, and not in the relation
+    first_total_line: int | None = None  # of a row among the data that starts with the word total
     delimiter: str | None = None
     positional: bool = False  # there was no header
     findings: dict[str, object] = field(default_factory=dict)  # as `read:` settings

@@ -80,6 +80,8 @@ def _missing(cells: Cells, missing: list[str]) -> str:
     nearest = difflib.get_close_matches(missing[0], names, 1)
     headers = ", ".join(shown(field.header, 100) for field in cells.fields[:30])
     advice = f" If {nearest[0]} is {missing[0]}, add  from: {nearest[0]}." if nearest else ""
+    if len(missing) > 1 and not nearest:
+        advice = " If that is data and not a header, set read.header to false."
     if not cells.rows:
         return f"{cells.name} holds only {headers}: no rows, and the column {missing[0]} is missing."
     return f"{cells.name}: declared columns are missing: {', '.join(missing)}. It has {headers}.{advice}"

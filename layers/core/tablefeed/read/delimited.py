@@ -53,11 +53,12 @@ def read_delimited(file: File, reader: Reader) -> Cells:
         places=plain.places,
         filler=filler_test({f"c{position}": header for position, header in layout.headers.items()}),
         faulty_rows=plain.faulty_rows,
+        first_total_line=plain.first_total_line,
         delimiter=dialect.delimiter,
         positional=not layout.has_header,
         findings={"delimiter": dialect.delimiter, **layout.findings},
     )
-    cells.findings |= {"escape": "backslash"} if dialect.backslashes else {}
+    cells.findings |= {"escape": dialect.escape} if dialect.escape != "double" else {}
     settle_totals(cells, tail, layout, reader)
     return cells
 
@@ -124,9 +125,11 @@ def texts_at(path: Path, is_whole: Callable[[str], bool], lines: Sequence[int]) 
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         done = 0
         for line in lines:
-            text = next(islice(file, line - done - 1, None), "")
-            done = line
-            while text and not is_whole(text) and (more := next(file, "")):
-                text += more
-                done += 1
+            parts = [next(islice(file, line - done - 1, None), "")]
+            # Only a line with an odd number of quotes is likely to end a long row, and looking takes time.
+            while (len(parts) > 100 and not parts[-1].count('"') % 2) or not is_whole("".join(parts)):
+                if not (more := next(file, "")):
+                    break
+                parts.append(more)
+            text, done = "".join(parts), line + len(parts) - 1
             yield text.rstrip("\r\n")

@@ -5,21 +5,28 @@ import re
 from dataclasses import dataclass
 
 from tablefeed.read.cells import Cells, Reader
-from tablefeed.read.layout import Layout, look
+from tablefeed.read.layout import Layout
+from tablefeed.read.looks import look, set_apart
 from tablefeed.read.tokens import Row
 
 TAIL_ROWS = 40
 
+_SUMS_CHECKED = 20
+_ROUNDING = 0.002  # published totals are often the sum of unrounded figures
 _TOTAL = re.compile(
-    r"(?:(?:grand|sub)[ -]?)?(?:totals?|totale|totaal|sum|summe|somme|suma|gesamt(?:summe)?|insgesamt|итого|合计|合計)"
-    r"(?: général| general)?(?: \(.*\))?:?|average:?",
+    r"(?:(?:grand|sub)[ -]?)?"
+    r"(?:totals?|totale|totaal|sum|summe|somme|suma|gesamt(?:summe)?|insgesamt|итого|合计|合計)"
+    r"(?: général| general)?(?: \(.*\))?:?|(?:closing|ending) balance:?",
     re.I,
 )
-_NOTE = re.compile(
-    r"```|\x1a|[*#©].*|[-=_]{3,}.*|\(?\d[\d,.]* (?:rows?|records?)\b.*|end of .*|page \d.*|[^:]{1,40}: .+"
-    r"|(?:generated|exported|printed|created|downloaded|copyright|confidential|sources?|(?:foot)?notes?)\b.*",
+_NAMES_A_TOTAL = re.compile(r"(?:grand |sub-?)?totals?\b.*|.* (?:sub-?)?total", re.I)
+_SURELY_A_NOTE = re.compile(
+    r"[*©†].* .*|[-=_]{3,}.*|\(?\d[\d,.]* (?:rows?|records?)\b.*|end of (?:report|file|data)\W*|page \d+ of \d+"
+    r"|(?:generated|exported|printed|created|downloaded) (?:on|at|by|from)\b.*|(?:copyright|confidential) .*"
+    r"|(?:data )?(?:sources?|(?:foot)?notes?)(?: \d+)?:.*|footnotes|(?:\d\.|\(\w\)|\[\w\]) \S+ .*",
     re.I,
 )
+_PERHAPS_A_NOTE = re.compile(r"#.*|[^:]{1,40}:.*|notes?|sources?", re.I)
 
 
 @dataclass
@@ -29,15 +36,13 @@ class Tail:
 
 
 def split_tail(rows: list[Row], layout: Layout, reader: Reader, file: str) -> Tail:
-    """Takes the file's last rows, blank ones too."""
-    rows = [row for row in rows if row.filled or row.quoted]
     end = len(rows)
     totals: list[Row] = []
     if reader.settings.footer is not None:
         end = max(end - reader.settings.footer, 0)
     else:
         end = _start_of_notes(rows, layout)
-        while end and rows[end - 1] not in layout.body[:1] and _is_labelled_total(rows[end - 1]):
+        while end and rows[end - 1] not in layout.body[:1] and _has_label(rows[end - 1], _TOTAL):
             end -= 1
             totals.insert(0, rows[end])
     reader.note_skipped(file, "what is below the table", [row.line for row in rows[end + len(totals) :]])
@@ -45,32 +50,29 @@ def split_tail(rows: list[Row], layout: Layout, reader: Reader, file: str) -> Ta
 
 
 def _start_of_notes(rows: list[Row], layout: Layout) -> int:
-    """A short last row may be a row cut off, so it is a note only by its words or the gap above it."""
-    columns = len(layout.headers)
-    start = len(rows)
+    """A sparse last row may be data, or a row cut off, so its words or a gap above it must make it a note."""
+    apart, start = set_apart(rows), len(rows)
     for at in reversed(range(len(rows))):
         row = rows[at]
         if row.text in ("```", "\x1a"):
             start = at
             continue
-        if columns == 1 or row.broken or not row.cells[0] or look(row.cells[0]) or row in layout.body[:1]:
+        words = next(filter(None, row.cells), "")
+        is_short = len(row.cells) <= max(layout.headers)
+        is_sure, is_likely = _SURELY_A_NOTE.fullmatch(words), _PERHAPS_A_NOTE.fullmatch(words)
+        is_alone = row.filled == 1 or (is_short and row.filled == 2 and (is_sure or is_likely))
+        if len(layout.headers) == 1 or row.broken or not is_alone or look(words) or row in layout.body[:1]:
             break
-        is_short = len(row.cells) < columns
-        if row.filled > 1 and not (is_short and row.filled == 2):
+        if not is_short and not _has_odd_gaps(row, layout):
             break
-        set_apart = at > 0 and rows[at - 1].line + rows[at - 1].lines < row.line
-        is_worded = bool(_NOTE.fullmatch(row.cells[0]))
-        is_unlike_data = is_short or _has_odd_gaps(row, layout)
-        if (is_worded and is_unlike_data) or (
-            set_apart and row.filled == 1 and is_unlike_data and " " in row.cells[0]
-        ):
+        if is_sure or (is_likely and (is_short or apart[at])) or (apart[at] and len(words.split()) > 3):
             start = at
     return start
 
 
-def _is_labelled_total(row: Row) -> bool:
+def _has_label(row: Row, label: re.Pattern[str]) -> bool:
     words = [cell for cell in row.cells if cell and not look(cell)]
-    return len(words) == 1 and row.filled > 1 and bool(_TOTAL.fullmatch(words[0])) and not row.broken
+    return len(words) == 1 and row.filled > 1 and bool(label.fullmatch(words[0])) and not row.broken
 
 
 def _has_odd_gaps(row: Row, layout: Layout) -> bool:
@@ -81,46 +83,60 @@ def _has_odd_gaps(row: Row, layout: Layout) -> bool:
 
 
 def settle_totals(cells: Cells, tail: Tail, layout: Layout, reader: Reader) -> None:
-    """Skips what surely is a totals row, and rejects what only may be: a firm can be called Total."""
+    """Skips totals that add up, and rejects a row that only may be one: a firm can be called Total."""
     if reader.settings.footer is not None:
         return
-    doubtful = tail.totals
-    if not doubtful and tail.data and cells.rows and cells.rows > 2:
-        last, rest = tail.data[-1], f"(from {cells.relation} limit {cells.rows - 1})"
-        is_unlabelled = not last.cells[0] and all(look(cell) for cell in last.cells if cell)
-        is_last_row = cells.places.find(cells.rows - 1)[1] == last.line
-        if (
-            is_unlabelled
-            and is_last_row
-            and _has_odd_gaps(last, layout)
-            and _adds_up(last, rest, cells, layout, reader)
-        ):
-            cells.relation, cells.rows, cells.sample, doubtful = rest, cells.rows - 1, None, [last]
-    elif any(
-        _has_odd_gaps(r, layout) or _adds_up(r, cells.relation, cells, layout, reader) for r in doubtful
-    ):
+    doubtful = tail.totals or _take_back_last_sums(cells, tail, layout, reader)
+    if tail.totals and any(_adds_up(row, cells.relation, cells, layout, reader) for row in doubtful):
         reader.note_skipped(cells.name, "totals", [row.line for row in doubtful])
-        return
-    for row in doubtful:
-        reason = "this may be a totals row (set read.footer to the number of rows to skip, or to 0)"
-        reader.reject_row(cells.name, row.line, reason, row.text)
-        cells.faulty_rows += 1
-    labelled = [row.line for row in (*layout.body, *tail.data) if _TOTAL.fullmatch(row.cells[0])]
-    if line := next((line for line in labelled if all(line != row.line for row in doubtful)), None):
+    else:
+        for row in doubtful:
+            reason = "this may be a totals row (set read.footer to the number of rows to skip, or to 0)"
+            reader.reject_row(cells.name, row.line, reason, row.text)
+            cells.faulty_rows += 1
+    kept = [row for row in (*layout.body, *tail.data) if row not in doubtful]
+    labelled = (row.line for row in kept if any(map(_NAMES_A_TOTAL.fullmatch, row.cells[:2])))
+    if line := next(labelled, cells.first_total_line):
         reader.notes.append(f"{cells.name}: line {line} is labelled as a total, and was read as data.")
 
 
+def _take_back_last_sums(cells: Cells, tail: Tail, layout: Layout, reader: Reader) -> list[Row]:
+    """A last row with no label, or one such as "Total sales", is in doubt only if it holds the sums."""
+    if not tail.data or not cells.rows or cells.rows < 3:
+        return []
+    last, rest = tail.data[-1], f"(from {cells.relation} limit {cells.rows - 1})"
+    is_unlabelled = all(look(cell) for cell in last.cells if cell) and _has_odd_gaps(last, layout)
+    if (
+        ((is_unlabelled and not last.cells[min(layout.headers)]) or _has_label(last, _NAMES_A_TOTAL))
+        and cells.places.find(cells.rows - 1)[1] == last.line
+        and _adds_up(last, rest, cells, layout, reader)
+    ):
+        cells.relation, cells.rows, cells.sample = rest, cells.rows - 1, None
+        return [last]
+    return []
+
+
 def _adds_up(row: Row, relation: str, cells: Cells, layout: Layout, reader: Reader) -> bool:
-    sums, totals = [], []
-    for position, field in zip(layout.headers, cells.fields, strict=True):
-        if position < len(row.cells) and look(row.cells[position]) == "number":
-            for mark in ".,":
-                number = (
-                    f"try_cast(replace(regexp_replace({{}}, '[^-0-9{mark}]', '', 'g'), ',', '.') as double)"
-                )
-                sums.append(f"sum({number.format(field.text)}), {number.format('?')}")
-                totals.append(row.cells[position])
+    """Whether most of its numbers are the sums of their columns. One may be so by chance, or count the rows."""
+    numbers = [
+        (field.text, row.cells[position])
+        for position, field in zip(layout.headers, cells.fields, strict=True)
+        if position < len(row.cells) and look(row.cells[position]) == "number"
+    ][:_SUMS_CHECKED]
+    readings = [
+        f"try_cast(replace(regexp_replace({{}}, '[^-0-9{m}]', '', 'g'), ',', '.') as double)" for m in ".,"
+    ]
+    sums = [
+        f"[sum({reading.format(text)}), {reading.format('?')}]" for text, _ in numbers for reading in readings
+    ]
     if not sums:
         return False
-    found = reader.engine.run(f"select {', '.join(sums)} from {relation}", *totals)[0]
-    return any(a and b and math.isclose(a, b) for a, b in zip(found[::2], found[1::2], strict=True))
+    totals = [total for _, total in numbers for _ in readings]
+    pairs = reader.engine.run(f"select {', '.join(sums)} from {relation}", *totals)[0]
+    agree = [bool(a and b) and math.isclose(a, b, rel_tol=_ROUNDING) for a, b in pairs]
+    verdicts = [
+        as_point or as_comma
+        for as_point, as_comma, (_, total) in zip(agree[::2], agree[1::2], numbers, strict=True)
+        if as_point or as_comma or total != str(cells.rows)
+    ]
+    return sum(verdicts) * 2 > len(verdicts)

@@ -18,7 +18,7 @@ class PlainGrammar:
 
     def __init__(self, dialect: Dialect, width: int, used: Collection[int]) -> None:
         delimiter, line_end = dialect.delimiter, dialect.line_end
-        self._never_quoted = r"\\" if dialect.backslashes else ""
+        self._escape = dialect.escape
         self._delimiter = delimiter
         self._line_end = line_end
         self._width = width
@@ -64,7 +64,7 @@ class PlainGrammar:
         """`greedy` is "+" for Python, which would otherwise keep a way back for each field."""
         separator = f"\\x{ord(self._delimiter):02x}"
         padding = " \t".replace(self._delimiter, "")
-        in_quotes += self._never_quoted
+        in_quotes += r"\\" if self._escape == "backslash" else ""
         ends = rf"{separator}\r\n\x00"
         edge = rf'(?:[^" \t\x00{in_quotes}]|"")'
         run = rf'(?:[^" \t\x00{in_quotes}]+{greedy}|""|[ \t]+{greedy}{edge})*{greedy}'
@@ -72,8 +72,8 @@ class PlainGrammar:
         unquoted = rf'[{padding}]*{greedy}(?:[^"{padding}{ends}][^{ends}]*{greedy})?{greedy}'
         if self._width == 1:  # DuckDB and the tokenizer differ on whether a blank line is a row
             unquoted = unquoted.removesuffix(f"?{greedy}")
+        cell = f"(?:{unquoted})" if self._escape == "none" else f"(?:{quoted}|{unquoted})"
         # Python compiles a repeat once, so a wide row is written as runs of used and unused fields.
-        cell = f"(?:{quoted}|{unquoted})"
         row, position = cell if 0 in self._used else "", 1
         while position < self._width:
             is_used, count = position in self._used, 1

@@ -13,6 +13,7 @@ from tablefeed.read.dialect import Dialect
 from tablefeed.read.grammar import PlainGrammar
 from tablefeed.read.layout import Layout
 from tablefeed.read.limits import MAX_ROW_BYTES, MB, row_too_long
+from tablefeed.read.looks import typed_columns
 from tablefeed.read.tokens import LINE, Row, count_lines
 from tablefeed.read.unwrap import File, wrong_encoding
 
@@ -21,6 +22,7 @@ SHIELD = "\0"
 BLOCK_BYTES = 2 * MB
 SMALL_BLOCK_BYTES = 16 * 1024
 _BLANKS_NAMED = 1000
+_TOTAL_LINE = re.compile(rb'\n"?(?i:(?:grand |sub-?)?total)\b')
 
 
 class PlainFile:
@@ -47,6 +49,10 @@ class PlainFile:
         self.rows = 0
         self.faulty_rows = 0
         self.longest_row = 0
+        self._may_have_totals = 0 not in typed_columns(
+            layout.body
+        )  # elsewhere the word would not fit its type
+        self.first_total_line: int | None = None
         self._has_quotes = False
         self.has_shields = False
         self.has_tabs = False  # in what was not rewritten
@@ -59,6 +65,7 @@ class PlainFile:
         share = SAMPLE_ROWS // (2 + stop // BLOCK_BYTES) + 1
         for start, end, count in self._judged_blocks(stop):
             self.longest_row = max(self.longest_row, end - start)
+            self._look_for_total(end)
             self._take_sample(share if self._sample else SAMPLE_ROWS // 2, stop)
             self._scan_block(end, count if start == self._at else None)
             page = start - start % mmap.PAGESIZE
@@ -122,6 +129,11 @@ class PlainFile:
                     start = end
                 block_start, block_end, count = waiting.popleft()
                 yield block_start, block_end, count.result()
+
+    def _look_for_total(self, end: int) -> None:
+        if self._may_have_totals and (found := _TOTAL_LINE.search(self._data, max(self._at - 1, 0), end)):
+            self._may_have_totals = False
+            self.first_total_line = self._line + count_lines(self._data[self._at : found.start() + 1])
 
     def _judge(self, start: int, end: int) -> int | None:
         block = self._data[start:end]
@@ -221,7 +233,7 @@ class PlainFile:
             f"{self._file.name}, line {row.line}: a quote opens and does not close properly, so where the rows "
             f"end is unknown. The file is cut short, has a row over the limit of {MAX_ROW_BYTES // MB} MB, or has "
             'a quote inside a quoted value that is not doubled (""). '
-            'If it is written \\", set read.escape to backslash.'
+            'If it is written \\", set read.escape to backslash; if quotes are plain text, to none.'
         )
 
     def _fault(self, row: Row) -> str | None:

@@ -36,9 +36,8 @@ class Planner:
         after = self._plan()
         for number, values in misfits.items():
             reading = after[number].reading
-            if _target(self._wanted[number]) is None and (
-                is_last_chance or reading == before[number].reading
-            ):
+            is_inferred = _target(self._wanted[number]) is None and not self._wanted[number].format
+            if is_inferred and (is_last_chance or reading == before[number].reading):
                 value, why = reading.doubt or (next(iter(values)), f"is {reading.complaint}.")
                 note = f"{shown(value)} {why}" if reading.doubt or reading.complaint else None
                 self._kept_as_text[number] = replace(AS_TEXT, note=note)
@@ -98,6 +97,7 @@ class Planner:
             decimal=settings.decimal,
             neighbours_decimal=neighbours_decimal,
             delimiter=self._cells.delimiter,
+            day_first=settings.day_first,
             timezone=settings.timezone,
             format=column.format,
             plain_numbers=column.field.plain_numbers,

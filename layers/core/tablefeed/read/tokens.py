@@ -34,13 +34,13 @@ def count_lines(text: bytes) -> int:
 
 
 class Tokenizer:
-    def __init__(self, delimiter: str, file: str, backslashes: bool = False) -> None:
-        self._backslashes = backslashes
+    def __init__(self, delimiter: str, file: str, escape: str) -> None:
+        self._escape = escape
         self._delimiter = delimiter
         self._file = file
         separator = re.escape(delimiter)
         padding = "[{}]*+".format(" \t".replace(delimiter, ""))
-        inside = r'[^"\\]++|\\[\s\S]|""' if backslashes else '[^"]++|""'
+        inside = r'[^"\\]++|\\[\s\S]|""' if escape == "backslash" else '[^"]++|""'
         self._field = re.compile(
             rf'{padding}(?:"((?:{inside})*+)"{padding}|(?!")([^{separator}\r\n]*+))'
             rf"({separator}|\r\n|\n|\r|\Z)".encode()
@@ -57,11 +57,12 @@ class Tokenizer:
         first = LINE.match(data, start, stop)
         assert first
         try:
-            row = self._quoted_row(data, start, stop, line) if b'"' in first[1] else None
+            has_quotes = b'"' in first[1] and self._escape != "none"
+            row = self._quoted_row(data, start, stop, line) if has_quotes else None
             if row is None:
                 text = first[1].decode()
                 cells = [cell.strip(" \t") for cell in text.split(self._delimiter, limits.MAX_COLUMNS * 20)]
-                row = Row(line, cells, set(), text, start, first.end(), broken='"' in text)
+                row = Row(line, cells, set(), text, start, first.end(), broken=has_quotes)
         except UnicodeDecodeError:
             raise wrong_encoding(f"{self._file}, line {line}") from None
         if row.end == stop:
@@ -86,4 +87,8 @@ class Tokenizer:
         return None
 
     def _unescaped(self, text: str) -> str:
-        return re.sub(r'\\(["\\])|"(")', r"\1\2", text) if self._backslashes else text.replace('""', '"')
+        return (
+            re.sub(r'\\(["\\])|"(")', r"\1\2", text)
+            if self._escape == "backslash"
+            else text.replace('""', '"')
+        )

@@ -73,13 +73,17 @@ class ValueColumn:
 
     file: str
     kinds: set[str] = field(default_factory=set)
+    _last: tuple[DataType, str] | None = None
 
     def chunk(self, values: Sequence[Any]) -> Chunk:
         """Values of one common type are left for DuckDB to write as cells, at a tenth of the cost."""
         types = set(map(type, values)) - {type(None)}
+        if not types and self._last:  # the same form as before, so that chunks can be inserted together
+            return Array(values, self._last[0]), self._last[1]
         with suppress(OverflowError, UnicodeError, ValueError, TypeError):
             if chunk := _uniform_chunk(values, types):
                 self.kinds |= {_WRITERS[kind][0] for kind in types}
+                self._last = chunk[0].type, chunk[1]
                 return chunk
         return text_chunk([None if value is None else self._cell(value) for value in values])
 

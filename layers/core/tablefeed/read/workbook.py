@@ -1,54 +1,32 @@
 """Reads a sheet of an xlsx workbook into cells."""
 
-import re
-import zipfile
 from collections import deque
 from collections.abc import Iterator
 from datetime import date, time, timedelta
 from itertools import chain, islice
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineSheet, CellError
 
-from tablefeed.errors import RunError
-from tablefeed.read import limits
 from tablefeed.read.cell_table import CHUNK_CELLS, CellTable
 from tablefeed.read.cells import ANY_FAMILY, Cells, Field, Origin, Places, Reader, markless
 from tablefeed.read.delimited import filler_test
 from tablefeed.read.engine import literal
 from tablefeed.read.footer import TAIL_ROWS, settle_totals, split_tail
 from tablefeed.read.layout import HEAD_ROWS, Layout, find_layout
-from tablefeed.read.names import match_key
-from tablefeed.read.rejects import shown
+from tablefeed.read.sheets import open_sheet
 from tablefeed.read.tokens import Row
-from tablefeed.read.unwrap import File, expansion_limit, opening_archive, too_large_inside
+from tablefeed.read.unwrap import File
 from tablefeed.read.values import text_chunk
 
 _Line = tuple[Row, list[Any]]  # a row as text, and its cells as the sheet holds them
 
 _ERROR, _NUMBER = "\0e", "\0n"  # put before such a cell's text
 
-_UNCALCULATED = re.compile(
-    rb'<c r="([A-Z]+[0-9]+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
-)
-_LAST_ROW = re.compile(rb'<row r="([0-9]+)"[^>]*(?<!/)>(?:<c [^>]*/>)*+<c ')
-_FAR_COLUMN = re.compile(rb'<c r="([A-Z]{2,3})[0-9]+"[^>]*(?<!/)>')
-
 
 def read_workbook(file: File, reader: Reader) -> Cells:
-    _check_before_opening(file)
-    try:
-        with (
-            file.path.open("rb") as handle,
-            CalamineWorkbook.from_filelike(handle) as book,
-        ):
-            sheet_name = _choose_sheet(book, file.name, reader)
-            sheet = book.get_sheet_by_name(sheet_name, load_merged_cells=False)
-    except CalamineError as error:
-        raise RunError(f"{file.name} cannot be read as an xlsx workbook: {shown(str(error), 200)}.") from None
-    if not sheet.height:
-        raise RunError(f"{file.name}: the sheet {shown(sheet_name)} is empty.")
-    lines = _lines(sheet.iter_rows(preserve_errors=True), reader)
+    sheet = open_sheet(file, reader)
+    lines = _lines(_unmerged(sheet), reader)
     head = list(islice(lines, HEAD_ROWS))
     layout = find_layout([row for row, _ in head], reader, file.name)
     table = _SheetTable(file.name, layout, reader)
@@ -61,78 +39,25 @@ def read_workbook(file: File, reader: Reader) -> Cells:
     for row, values in islice(waiting, len(tail.data)):
         table.add(row, values)
     cells = table.cells()
-    cells.findings = {"sheet": sheet_name, **layout.findings}
+    cells.findings = {"sheet": sheet.name, **layout.findings}
     settle_totals(cells, tail, layout, reader)
     return cells
 
 
-def _check_before_opening(file: File) -> None:
-    """The library holds a sheet as a full grid, and reads a formula that was never calculated as empty."""
-    limit = expansion_limit(file)
-    with opening_archive(file.name), zipfile.ZipFile(file.path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > limit:
-            raise too_large_inside(file.name, limit)
-        for member in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
-            height, width, carried = 0, 26, b""
-            with archive.open(member) as sheet:
-                while block := sheet.read(4 * limits.MB):
-                    text, carried = carried + block, block[-limits.MB // 16 :]
-                    if b"<f" in text and (formula := _UNCALCULATED.search(text)):
-                        raise RunError(
-                            f"{file.name}, cell {formula[1].decode()}: the formula has no saved value. "
-                            "Open the workbook in a spreadsheet program and save it again."
-                        )
-                    height = max([height, *map(int, _LAST_ROW.findall(text))])
-                    width = max([width, *map(_column_number, set(_FAR_COLUMN.findall(text)))])
-                    if height * width > limits.MAX_SHEET_CELLS:
-                        raise RunError(
-                            f"{file.name} has a sheet over the limit of {limits.MAX_SHEET_CELLS:,} cells."
-                        )
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
-
-
-def _choose_sheet(book: CalamineWorkbook, file: str, reader: Reader) -> str:
-    names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    if (wanted := reader.settings.sheet) is not None:
-        alike = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
-        if not alike:
-            raise RunError(
-                f"{file} has no sheet {shown(wanted)}. Its sheets are {', '.join(map(shown, names))}."
-            )
-        return alike[0]
-    visible = [
-        s.name for s in book.sheets_metadata if s.name in names and s.visible == SheetVisibleEnum.Visible
-    ]
-    if len(visible) == 1:
-        return visible[0]
-    heads = {
-        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEAD_ROWS)
-        for name in visible
-    }
-    filled = [name for name, rows in heads.items() if rows]
-    keys = set(map(match_key, reader.expected))
-    tables = (
-        [
-            name
-            for name in filled
-            if any(2 * len(keys & {match_key(str(c)) for c in row}) > len(keys) for row in heads[name])
-        ]
-        or [name for name in filled if len(heads[name]) > 1 and len(heads[name][0]) > 1]
-        or filled
-    )
-    if len(tables) != 1:
-        found = ", ".join(map(shown, tables)) or "no data"
-        raise RunError(
-            f"{file} has several sheets, or none to read: {found}. Choose one with read.sheet or --sheet."
-        )
-    if len(filled) > 1:
-        reader.notes.append(
-            f"{file}: read the sheet {shown(tables[0])} alone, as the others hold no such table."
-        )
-    return tables[0]
+def _unmerged(sheet: CalamineSheet) -> Iterator[list[Any]]:
+    """A label or date merged down over rows belongs to each. An amount stays in the first, to be summed once."""
+    left = sheet.start[1] if sheet.start else 0
+    spans: dict[int, list[tuple[int, int]]] = {}
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or []:
+        spans.setdefault(top, []).append((column - left, bottom))
+    open_spans: dict[int, tuple[Any, int]] = {}
+    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+    for number, values in enumerate(rows):
+        for column, (value, bottom) in open_spans.items():
+            if number <= bottom and not isinstance(value, int | float):
+                values[column] = value
+        open_spans |= {c: (values[c], bottom) for c, bottom in spans.get(number, ()) if 0 <= c < len(values)}
+        yield values
 
 
 def _lines(rows: Iterator[list[Any]], reader: Reader) -> Iterator[_Line]:

@@ -85,7 +85,8 @@ def _wanted(
     if wanted and shape.columns and not known:
         theirs, ours = (", ".join(c.name for c in columns[:20]) for columns in (wanted, shape.columns))
         raise RunError(
-            f"{cells.name} has none of the columns of {destination.name}. It has {theirs}; the table has {ours}."
+            f"{cells.name} has none of the columns of {destination.name}. It has {theirs}; the table has {ours}. "
+            "If the file has no header, say so with read.header or --no-header."
         )
     index = NameIndex(column.name for column in kept)
     keys = {index.find(name) for name in destination.key}

@@ -90,6 +90,8 @@ class Function:
                 )
             elif isinstance(error, SyntaxError):
                 place = f"{self._path.name}, line {error.lineno}"
+            if isinstance(error, ModuleNotFoundError):
+                code += "\nInstall it here, and list it in pipelines/requirements.txt for the stack."
             raise kind(f"{place}: {type(error).__name__}: {str(error)[:500]}{code}") from error
         finally:
             sys.path.remove(str(self._folder))

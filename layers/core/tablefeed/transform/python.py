@@ -47,11 +47,13 @@ class Rows:
     def __init__(self, typed: Typed, engine: Engine) -> None:
         self._typed = typed
         self._engine = engine
+        self.was_read = False
 
     def __len__(self) -> int:
         return self._typed.rows or 0
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
+        self.was_read = True
         return chain.from_iterable(self._chunks())
 
     def _chunks(self) -> Iterator[list[dict[str, Any]]]:
@@ -109,6 +111,11 @@ def _argument(typed: Typed, annotation: str, engine: Engine) -> object:
 
 def _cells(name: str, output: Any, dates: set[str], reader: Reader) -> Cells:
     engine = reader.engine
+    if isinstance(output, Rows) and output.was_read:
+        raise RunError(
+            f"The output {name} is a source that the function has looped over. Each loop gets new dicts, so any "
+            "changes would be lost. Return the changed rows, or iter(SOURCE) for the rows as they were."
+        )
     if type(output).__module__.startswith("pandas") and hasattr(output, "columns"):
         from tablefeed.transform.frames import from_frame
 

@@ -17,6 +17,7 @@ class Query:
         self._tree = json.loads(engine.value("select json_serialize_sql(?)", sql))
         if self._tree["error"] or len(self._tree["statements"]) != 1:
             problem = self._tree.get("error_message") or "it has several statements"
+            problem = "it is not a select" if self._tree.get("error_type") == "not implemented" else problem
             raise UsageError(f"The sql of {destination} must be one query: {problem}.")
         self.text = engine.connection.extract_statements(sql)[0].query.rstrip().removesuffix(";")
         nodes = list(_nodes(self._tree))

@@ -75,6 +75,8 @@ def moment_reading(target: PgType | None, values: Values, clues: Clues) -> Readi
         forms = _FORMS if clues.inferred else (*_FORMS, _COMPACT)
         others = found[_YEAR_FIRST]
         found = {form: fitting(form.whole(clues), values) for form in forms}
+        if clues.day_first is not None:
+            found[_MONTH_FIRST if clues.day_first else _DAY_FIRST] = []
         is_iso = len(others) == len(found[_YEAR_FIRST])
     typed_by_hand = {form: weight(texts, values) for form, texts in found.items() if texts}
     if clues.real_dates and len(typed_by_hand) > 1:
@@ -144,7 +146,8 @@ def _without_order(target: PgType, value: str) -> Reading:
     either = f"could be {first} {calendar.month_name[second]} or {second} {calendar.month_name[first]}."
     mark = value.lstrip("0123456789")[0]
     clock = ("", " %H:%M", " %H:%M:%S")[min(value.count(":"), 2)]
-    advice = f'Give the column a format, such as  format: "%d{mark}%m{mark}%Y{clock}".'
+    advice = f'Give the column a format, such as  format: "%d{mark}%m{mark}%Y{clock}",'
+    advice += "  or set read.day_first (--day-first or --month-first)."
     return Reading(target, (NOTHING,), doubt=(value, f"{either} {advice}"))
 
 
@@ -252,7 +255,11 @@ def _formatted(target: PgType | None, written: str, clues: Clues) -> Reading:
         )
     else:
         # strptime takes the word epoch for a date, and 24 for a year of four digits.
-        text = when(r".*\d.*", f"try_strptime({X}, {literal(written)})::varchar")
+        parsed = f"try_strptime({X}, {literal(written)})"
+        # It also takes BST for Bangladesh, and where codes touch it reads 130 as 13:00.
+        text = when(r".*\d.*(?:UTC|GMT)(?:[^-+].*)?" if "%Z" in written else r".*\d.*", f"{parsed}::varchar")
+        if re.search("%[YymdHIMSj]%[YymdHIMSj]", written) and not re.search("%[zZfgn]", written):
+            text = f"case when length(strftime({parsed}, {literal(written)})) = length({X}) then {text} end"
     clues = replace(clues, inferred=False)
     complaint = f'not a {target} in the format "{written}"'
     if target.name == "time":

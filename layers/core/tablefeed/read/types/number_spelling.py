@@ -74,10 +74,11 @@ def settle_mark(values: Values, clues: Clues, is_whole: bool) -> tuple[str | Non
     if not (contested := sorted(point & comma)):
         return None, [], None
     mark = _customary_mark(contested, values, clues.delimiter, is_whole)
-    if clues.neighbours_decimal:
-        # Where commas separate fields, another column's "1,2" may be a list, and cannot overrule the custom.
-        is_overruled = clues.delimiter in (",", None) and mark not in (None, clues.neighbours_decimal)
-        mark = None if is_overruled else clues.neighbours_decimal
+    if (theirs := clues.neighbours_decimal) and theirs != mark:
+        # Another column's "7,8" may be a list and its 15.01 a date, so it overrules neither custom nor a 987.
+        is_against_custom = clues.delimiter in (",", None) and mark is not None
+        looks_like_thousands = any(theirs in value for value in contested) and fitting(r"-?\d+", values)
+        mark = None if is_against_custom or looks_like_thousands else theirs
     return mark, [], None if mark else contested[0]
 
 

@@ -41,6 +41,10 @@ def number_reading(target: PgType | None, values: Values, clues: Clues) -> Readi
     elif clues.inferred and target == BIGINT and (needed_scale or not fits_bigint):
         target = NUMERIC  # the table's column widens
     steps, complaint = _steps(target, spelling, whole_digits, written_scale), _complaint(target)
+    if clues.inferred and fitting(r"(?:\+|-?0)\d.*", values):
+        complaint += (
+            " as it is written (an inferred type keeps leading zeros and plus signs: declare the column)"
+        )
     if len(proven) > 1:
         steps = (f"case when not {matches(X, CONTESTED)} then {X} end", *steps)
         complaint += f' with the decimal mark "{mark}" (the column has both marks: set read.decimal)'
@@ -48,7 +52,10 @@ def number_reading(target: PgType | None, values: Values, clues: Clues) -> Readi
 
 
 def _are_codes(numbers: list[str], mark: str | None, clues: Clues) -> bool:
-    has_fractions = mark is not None and any(mark in number for number in numbers)
+    fractions = [number for number in numbers if mark and mark in number and "e" not in number.lower()]
+    if not clues.plain_numbers and len({n.rstrip("0") for n in fractions}) < len(fractions):
+        return True  # 1.1 and 1.10 are two versions, and would be one number
+    has_fractions = any(mark and mark in number for number in numbers)
     return not clues.plain_numbers and not has_fractions and any(map(compiled(_CODE_LIKE).fullmatch, numbers))
 
 

@@ -30,6 +30,7 @@ class Clues:
     decimal: str | None = None  # set by the user
     neighbours_decimal: str | None = None  # shown by the file's other columns
     delimiter: str | None = None
+    day_first: bool | None = None
     timezone: str | None = None
     format: str | None = None
     plain_numbers: bool = False

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tablefeed.pipeline.pgtype import TEXT, PgType
 from tablefeed.read.cells import Family
 from tablefeed.read.engine import literal, matches
-from tablefeed.read.layout import look
+from tablefeed.read.looks import look
 from tablefeed.read.rejects import shown
 from tablefeed.read.types.moments import MOMENT_TYPES, moment_reading, time_reading
 from tablefeed.read.types.numbers import NUMBER_TYPES, number_reading
@@ -79,7 +79,7 @@ def _why_text(values: Values, families: tuple[Family, ...], clues: Clues) -> str
                 values, key=lambda value: (look(value) == kind, not re.match(r"0\d|\+", value), -len(value))
             )
             odd = next((value for value in suspects[:20] if read(None, {value: 1}, clues) is None), None)
-            if odd is None:
+            if odd is None or (family == "moment" and ":" in odd[:3]):
                 return f"its {kind}s are written in more than one way."
             if look(odd) != kind:
                 return f"{shown(odd)} is not a {kind}. If it means that there is no value, list it in read.nulls."
