@@ -120,3 +120,8 @@ def test_query_prints_exact_values_and_cannot_write(feed):
     ]
     feed.db.run("create sequence s")
     assert "read-only" in feed.command("query", "select nextval('s')", "--database-url", feed.db.url)["error"]
+
+
+def test_a_file_whose_name_is_not_utf8(feed):
+    result = feed.load("n,v\n1,2\n3,4,5\n6,7\n", "--max-rejects", "1", name="caf\udce9.csv")
+    assert (result.exit, result["rejects"][0]["file"]) == (0, "caf\ufffd.csv")

@@ -1,6 +1,7 @@
 """A run on this machine: fetch a batch, then load it."""
 
 import argparse
+import os
 import sys
 import tempfile
 import time
@@ -45,7 +46,9 @@ def new_batch(
         raise UsageError(
             f"The source {waiting[0]} is fed by dropped files. Give one with  --input {waiting[0]}=FILE."
         )
-    parts = [Part(source, Path(file).name, file) for source, file in inputs]
+    parts = [
+        Part(source, os.fsencode(Path(file).name).decode(errors="replace"), file) for source, file in inputs
+    ]
     return Batch(pipeline.name, str(uuid.uuid4()), None, parts, variables=dict(variables))
 
 
