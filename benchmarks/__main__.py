@@ -12,18 +12,24 @@ from benchmarks.cases import CASES, SIZES
 from benchmarks.data import Data
 from benchmarks.loads import Loads, Results, load_reference
 from benchmarks.measure import ROOT
-from benchmarks.report import MILLION, Report
+from benchmarks.report import MILLION, Report, line_of
+
+PAGE = ROOT / "docs/performance.md"
 
 
 def measure(bench: Bench, options: argparse.Namespace) -> Report:
-    report = Report()
+    report, setting = Report(), versions(bench)
 
     def is_chosen(case: str) -> bool:
         return not options.case or any(word in case for word in options.case)
 
     def add(case: str, rows: int, results: Results) -> None:
-        report.results[case, rows] = results
-        print(report.line(case, rows), flush=True)
+        print(line := line_of(case, rows, results), flush=True)
+        report.add(line)
+        if options.write:
+            page = Report.on(PAGE)
+            page.add(line)
+            page.write(PAGE, setting)
 
     for rows in options.rows or sorted({size for case in CASES for size in case.sizes}):
         if cases := [
@@ -64,14 +70,12 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=[], help="only these contenders")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--write", action="store_true", help="put the figures in docs/performance.md")
+    parser.add_argument("--write", action="store_true", help="update these figures in docs/performance.md")
     options = parser.parse_args()
     os.chdir(ROOT)
     with tempfile.TemporaryDirectory(prefix="bench-") as folder, open_bench(Path(folder)) as bench:
         report = measure(bench, options)
         print(f"\n{report.targets()}")
-        if options.write:
-            report.write(ROOT / "docs/performance.md", versions(bench))
 
 
 main()

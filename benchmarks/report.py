@@ -7,13 +7,17 @@ import statistics
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchmarks.loads import Results
+from benchmarks.loads import OURS, Results
 
 HEADLINE = ("declared, SQL transform", 2_000_000)
 MILLION = 1_000_000
 UPSERT, EXTRACT, DLT_WAYS = "upsert, 1% changed", "extract handler", ("dlt", "dlt via Arrow")
 
 Key = tuple[str, int, str]  # case, rows, contender
+
+
+def _cells(line: str) -> list[str]:
+    return [cell.strip() for cell in line.split("|")[1:-1]]
 
 
 def _at(case: str, rows: int = MILLION, by: str = "command line") -> Key:
@@ -51,45 +55,67 @@ _TARGETS = [
 ]
 
 
+def line_of(case: str, rows: int, results: Results) -> str:
+    def median(name: str, figure: str = "seconds") -> float:
+        return statistics.median(getattr(measure, figure) for measure in results[name])
+
+    cells = [case, f"{rows:,}"]
+    for name in OURS:
+        is_measured = name in results
+        cells += (
+            [f"{median(name):.3g}", f"{max(m.megabytes for m in results[name]):.0f}"]
+            if is_measured
+            else ["", ""]
+        )
+    cells.append(f"{median('handler', 'moto_seconds'):.2f}" if "handler" in results else "")
+    cells.append(", ".join(f"{name} {median(name):.3g}" for name in results if name not in OURS))
+    return f"| {' | '.join(cells)} |"
+
+
 @dataclass
 class Report:
-    results: dict[tuple[str, int], Results] = field(default_factory=dict)
+    """It holds the table's own lines, so that a run of some cases can update a page that has them all."""
+
+    lines: dict[tuple[str, int], str] = field(default_factory=dict)
+
+    @classmethod
+    def on(cls, page: Path) -> "Report":
+        report = cls()
+        for line in page.read_text().partition("<!-- table -->\n")[2].splitlines()[2:]:
+            if line.startswith("|"):
+                report.add(line)
+        return report
+
+    def add(self, line: str) -> None:
+        case, rows, *_ = _cells(line)
+        self.lines[case, int(rows.replace(",", ""))] = line
 
     def seconds(self, key: Key) -> float | None:
-        measures = self.results.get(key[:2], {}).get(key[2])
-        return statistics.median(measure.seconds for measure in measures) if measures else None
-
-    def line(self, case: str, rows: int) -> str:
-        results = self.results[case, rows]
-
-        def cell(name: str) -> str:
-            if not results.get(name):
-                return " | "
-            return f"{self.seconds((case, rows, name)):.3g} | {max(m.megabytes for m in results[name]):.0f}"
-
-        handler = results.get("handler", [])
-        moto = f"{statistics.median(m.moto_seconds for m in handler):.2f}" if handler else ""
-        others = [name for name in results if name not in ("command line", "handler")]
-        peers = ", ".join(f"{name} {self.seconds((case, rows, name)):.3g}" for name in others)
-        return f"| {case} | {rows:,} | {cell('command line')} | {cell('handler')} | {moto} | {peers} |"
+        if key[:2] not in self.lines:
+            return None
+        _, _, command_line, _, handler, _, _, others = _cells(self.lines[key[:2]])
+        found = dict(zip(OURS, (command_line, handler), strict=True)) | dict(
+            re.findall(r"(\w[^,]*) ([\d.]+)", others)
+        )
+        return float(found[key[2]]) if found.get(key[2]) else None
 
     def targets(self) -> str:
         lines = ["| Time of | Ratio | Target | |", "|---|--:|--:|---|"]
         for label, ours, theirs, limit in _TARGETS:
             if (mine := self.seconds(ours)) and (other := self.seconds(theirs)):
                 lines.append(
-                    f"| {label} | {mine / other:.2f} | {limit:g} | {'met' if mine / other <= limit else 'missed'} |"
+                    f"| {label} | {mine / other:.2f} | {limit:g} | {'met' if mine <= limit * other else 'missed'} |"
                 )
         return "\n".join(lines)
 
     def table(self) -> str:
-        order = list(dict.fromkeys(case for case, _ in self.results))
-        keys = sorted(self.results, key=lambda key: (order.index(key[0]), key[1]))
+        order = list(dict.fromkeys(case for case, _ in self.lines))
+        keys = sorted(self.lines, key=lambda key: (order.index(key[0]), key[1]))
         head = [
             "| Case | Rows | Command line, s | MB | Handler, s | MB | moto, s | Others, s |",
             "|---|" + "--:|" * 6 + "---|",
         ]
-        return "\n".join([*head, *(self.line(*key) for key in keys)])
+        return "\n".join([*head, *(self.lines[key] for key in keys)])
 
     def chart(self) -> str:
         labels = {
@@ -104,7 +130,7 @@ class Report:
             '<text x="12" y="24" font-weight="bold">Seconds to load 2,000,000 rows of 10 columns</text>'
         ]
         for row, (seconds, label) in enumerate(bars):
-            y, width = 42 + 30 * row, 380 * seconds / bars[-1][0]
+            y, width = 42 + 30 * row, 380 * seconds / (bars[-1][0] or 1)
             colour = "#1f6fb5" if "tablefeed" in label else "#a9b0b8"
             shapes += [
                 f'<text x="190" y="{y + 15}" text-anchor="end">{label}</text>',

@@ -84,7 +84,11 @@ class Bucket:
                     with file.open("wb") as local:
                         shutil.copyfileobj(body, local, 2**20)
                     return file
-            s3().download_file(self.name, key, str(file), _at(reply.get("VersionId")))
+            from boto3.s3.transfer import TransferConfig
+
+            # One range a connection: more would only add calls.
+            ranges = TransferConfig(multipart_chunksize=reply["ContentLength"] // PARALLEL_TRANSFERS + 1)
+            s3().download_file(self.name, key, str(file), _at(reply.get("VersionId")), Config=ranges)
             return file
 
     def upload(self, file: Path, key: str) -> str | None:
