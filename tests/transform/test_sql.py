@@ -86,3 +86,9 @@ def test_mistakes_in_sql(feed, sql, status, cause):
     result = feed.run(pipeline(sql), people=PEOPLE)
     assert result.exit == status
     assert cause in result["error"]
+
+
+def test_a_nul_that_sql_makes_in_a_large_batch_is_a_reject(feed):
+    text = "id\n" + "".join(f"{n}\n" for n in range(3000))
+    result = feed.run(pipeline("select id, chr(id::int % 2999) as c from people", max_rejects=2), people=text)
+    assert (result["rows_rejected"], feed.db.value("select count(*) from t")) == (2, 2998)

@@ -10,6 +10,7 @@ from tablefeed.read.dialect import Dialect
 from tablefeed.read.engine import Engine
 
 _WORTH_A_QUERY = 256 * 1024
+_NOT_ASCII = bytes(range(128, 256))
 _LINE_BREAKS = "\r\n"
 
 
@@ -24,7 +25,7 @@ class PlainGrammar:
         self._width = width
         self._used = used
         self._skeleton = (delimiter * (width - 1) + line_end).encode()
-        self._content = bytes(set(range(256)) - set(f'{delimiter}"\r\n\0'.encode()))
+        self._ascii_content = bytes(set(range(128)) - set(f'{delimiter}"\r\n\0'.encode()))
 
     def count_plain_lines(self, block: bytes, engine: Engine) -> int | None:
         """The block's lines, if each is a plain row in UTF-8. Much faster than `lines`, but never says where."""
@@ -43,9 +44,10 @@ class PlainGrammar:
         return block.count(self._line_end[-1].encode()) if is_plain else None
 
     def _count_unquoted(self, block: bytes) -> int | None:
-        if not block.isascii():
-            block.decode()
-        skeleton = block.translate(None, self._content)
+        skeleton = block.translate(None, self._ascii_content)
+        if not skeleton.isascii():
+            skeleton.decode()  # far shorter than the block; DuckDB still refuses what passes here by chance
+            skeleton = skeleton.translate(None, _NOT_ASCII)
         count = len(skeleton) // len(self._skeleton)
         ends_are_whole = self._line_end != "\r\n" or block.count(b"\r\n") == count
         return count if skeleton == self._skeleton * count and ends_are_whole else None

@@ -136,7 +136,11 @@ class PlainFile:
             self.first_total_line = self._line + count_lines(self._data[self._at : found.start() + 1])
 
     def _judge(self, start: int, end: int) -> int | None:
-        block = self._data[start:end]
+        with self._file.path.open(
+            "rb", buffering=0
+        ) as file:  # unlike the map, this lets the other thread run
+            file.seek(start)
+            block = file.read(end - start)
         # Two threads do this, so the flags are only ever set.
         if b"\t" in block:
             self.has_tabs = True

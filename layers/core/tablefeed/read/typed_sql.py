@@ -43,6 +43,7 @@ class Problem:
     test: str
     reason: str  # SQL
     value: str  # SQL
+    postgres_refuses: bool = False  # so streaming need not look: a refusal is a surprise too
 
 
 def bare(field: Field) -> str:
@@ -63,7 +64,7 @@ class TypedSql:
 
     def streamed(self) -> str:
         """Every row, typed. It raises SURPRISE at the first that is not plainly right."""
-        tests = [self._cells.filler, *(problem.test for problem in self.problems)]
+        tests = [self._cells.filler, *(p.test for p in self.problems if not p.postgres_refuses)]
         cases = " ".join(f"when {test} then error('{SURPRISE}')" for test in tests if test)
         guard = f" where case {cases} else true end" if cases else ""
         return f"select {', '.join(self._named)} from {self._typed(streaming=True)}{guard}"
@@ -123,10 +124,9 @@ class TypedSql:
         wanted, given = plan.wanted, f'"#{number}.0"'
         text = wanted.field.text if wanted.field.mixed_numbers else f"{given}::varchar"
         problems = []
-        if wanted.field.flaw and not (wanted.field.checked and plan.reading.type == TEXT):
-            problems.append(
-                Problem(number, f"{wanted.field.flaw} is not null", wanted.field.flaw, wanted.field.shown)
-            )
+        if flaw := wanted.field.flaw:
+            is_nul_in_text = wanted.field.native is not None and plan.reading.type == TEXT
+            problems.append(Problem(number, f"{flaw} is not null", flaw, wanted.field.shown, is_nul_in_text))
         if plan.reading.steps:
             problems.append(
                 Problem(
