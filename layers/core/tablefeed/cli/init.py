@@ -15,6 +15,7 @@ from tablefeed.cli.preview import previewed, sample_pipeline
 from tablefeed.errors import UsageError
 from tablefeed.extract.more import ADVICE
 from tablefeed.read.names import column_names
+from tablefeed.read.rejects import in_quotes
 from tablefeed.read.typed import TypedColumn
 
 EXAMPLE = "tablefeed init orders https://api.example.com/orders"
@@ -105,9 +106,7 @@ def _record_paths(value: object, depth: int) -> list[list[str]]:
 def _yaml(value: object) -> str:
     if isinstance(value, str) and re.fullmatch(r"\w[\w ]*\w|\w", value):
         return value
-    # JSON is YAML, but for the characters that YAML wants escaped.
-    text = json.dumps(value, ensure_ascii=False).replace("${", "$\\x7b")
-    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
+    return in_quotes(value).replace("${", "$\\x7b")  # JSON is YAML
 
 
 def _pipeline_text(

@@ -19,7 +19,6 @@ _KINDS = {"v": "a view", "m": "a materialized view", "f": "a foreign table"}
 @dataclass(frozen=True)
 class TableColumn:
     name: str
-    declared_type: str
     base_type: str  # without any domain
     unbounded_type: str  # and without its length or precision
     labels: list[str] | None

@@ -14,7 +14,6 @@ select json_build_object(
     'columns', (
         select coalesce(json_agg(json_build_object(
             'name', attname,
-            'declared_type', format_type(atttypid, atttypmod),
             'base_type', format_type(type, modifier),
             'unbounded_type', format_type(type, -1),
             'labels', case when exists (select from pg_type where oid = element and typtype = 'e') then

@@ -81,10 +81,9 @@ class Planner:
         marks = {reading.findings["decimal"] for reading in readings if "decimal" in reading.findings}
         if len(marks) == 1:  # one writer uses one decimal mark throughout
             mark = marks.pop()
-            is_open = (r.doubt or (mark == "," and "decimal" not in r.findings) for r in readings)
-            readings = [
-                self._reading(n, mark) if again else readings[n] for n, again in enumerate(list(is_open))
-            ]
+            for number, reading in enumerate(readings):
+                if reading.doubt or (mark == "," and "decimal" not in reading.findings):
+                    readings[number] = self._reading(number, mark)
         return [
             Plan(w, r, is_native=bool(c)) for w, r, c in zip(self._wanted, readings, self._casts, strict=True)
         ]

@@ -14,8 +14,14 @@ _BUFFERED = 1000
 
 def shown(value: str, width: int = 60) -> str:
     """A value from the data, safe to put in a message."""
-    text = json.dumps(value[:width] + ("…" if len(value) > width else ""), ensure_ascii=False)
-    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
+    return in_quotes(value[:width] + ("…" if len(value) > width else ""))
+
+
+def in_quotes(value: object) -> str:
+    """As JSON, with every character that cannot be seen written as an escape."""
+    return "".join(
+        c if c.isprintable() else json.dumps(c)[1:-1] for c in json.dumps(value, ensure_ascii=False)
+    )
 
 
 def storable(text: str) -> str:

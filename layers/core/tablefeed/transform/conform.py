@@ -88,10 +88,14 @@ def _wanted(
             f"{cells.name} has none of the columns of {destination.name}. It has {theirs}; the table has {ours}. "
             "If the file has no header, say so with read.header or --no-header."
         )
-    index = NameIndex(column.name for column in kept)
-    keys = {index.find(name) for name in destination.key}
+    keys = _key_names(destination, kept)
     notes = [f"{destination.name} does not take the columns {', '.join(left_out)}, so they were left out."]
     return [replace(c, required=True) if c.name in keys else c for c in kept], notes if left_out else []
+
+
+def _key_names(destination: Destination, wanted: list[Wanted]) -> set[str | None]:
+    index = NameIndex(column.name for column in wanted)
+    return {index.find(name) for name in destination.key}
 
 
 def _is_met(column: Wanted, given: TypedColumn | None) -> bool:
@@ -104,8 +108,7 @@ def _is_met(column: Wanted, given: TypedColumn | None) -> bool:
 
 
 def _keeps_key_types(destination: Destination, wanted: list[Wanted], given: dict[str, TypedColumn]) -> bool:
-    index = NameIndex(column.name for column in wanted)
-    keys = {index.find(name) for name in destination.key}
+    keys = _key_names(destination, wanted)
     return all(c.type in (None, given[c.field.name].type) for c in wanted if c.name in keys)
 
 

@@ -105,7 +105,8 @@ def _argument(typed: Typed, annotation: str, engine: Engine) -> object:
     if annotation.endswith("DataFrame"):
         from tablefeed.transform.frames import to_frame
 
-        return to_frame(*as_python(typed), engine) if typed.columns else to_frame(None, {}, engine)
+        query, readers = as_python(typed)
+        return to_frame(query if typed.columns else None, readers, engine)
     return engine.connection.sql(typed.query) if annotation.endswith("Relation") else Rows(typed, engine)
 
 
