@@ -4,10 +4,10 @@ import json
 from datetime import UTC, datetime
 from pathlib import Path
 
+from tablefeed.coerce.others import JSON_TYPES
 from tablefeed.read.cells import Field
 from tablefeed.read.engine import Engine, blaming, literal, quoted
 from tablefeed.read.typed import Typed
-from tablefeed.read.types.others import JSON_TYPES
 
 
 def file_name(pattern: str, batch_time: datetime) -> str:

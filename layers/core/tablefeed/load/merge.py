@@ -1,12 +1,12 @@
 """upsert and sync: writes only the rows that differ from the table's."""
 
+from tablefeed.coerce.others import TEXT_TYPES
 from tablefeed.errors import RunError
 from tablefeed.load.catalog import Table, TableColumn
 from tablefeed.load.culprit import ORDER
 from tablefeed.load.database import Session
 from tablefeed.load.staging import Staged
 from tablefeed.read.engine import quoted
-from tablefeed.read.types.others import TEXT_TYPES
 from tablefeed.report import Counts
 
 # For these, equal means the same. Others lack equality (json), or can ignore a difference (citext, a collation).

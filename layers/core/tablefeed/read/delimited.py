@@ -11,11 +11,11 @@ from pathlib import Path
 from tablefeed.read.cells import ANY_FAMILY, Cells, Field, Origin, Reader, trimmed
 from tablefeed.read.dialect import Dialect, find_dialect
 from tablefeed.read.engine import literal
-from tablefeed.read.footer import TAIL_ROWS, settle_totals, split_tail
-from tablefeed.read.layout import Layout, find_layout
 from tablefeed.read.limits import MB
 from tablefeed.read.plain import PlainFile
 from tablefeed.read.unwrap import File
+from tablefeed.table_detection.footer import TAIL_ROWS, settle_totals, split_tail
+from tablefeed.table_detection.layout import Layout, find_layout
 
 
 def read_delimited(file: File, reader: Reader) -> Cells:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 from tablefeed.read.cells import Reader
-from tablefeed.read.layout import HEAD_ROWS
-from tablefeed.read.looks import usual_width
 from tablefeed.read.names import match_key
 from tablefeed.read.tokens import LINE, Bytes, Row, Tokenizer
+from tablefeed.table_detection.layout import HEAD_ROWS
+from tablefeed.table_detection.row_shape import usual_width
 
 DELIMITERS = "\t;|,"
 _HEAD_BYTES = 2**20

@@ -11,11 +11,11 @@ from tablefeed.errors import RunError
 from tablefeed.read.cells import SAMPLE_ROWS, Origin, Places, Reader
 from tablefeed.read.dialect import Dialect
 from tablefeed.read.grammar import PlainGrammar
-from tablefeed.read.layout import Layout
 from tablefeed.read.limits import MAX_ROW_BYTES, MB, row_too_long
-from tablefeed.read.looks import typed_columns
 from tablefeed.read.tokens import LINE, Row, count_lines
 from tablefeed.read.unwrap import File, wrong_encoding
+from tablefeed.table_detection.layout import Layout
+from tablefeed.table_detection.row_shape import typed_columns
 
 # Rows with NUL are rejected, which leaves it free to shield quoted padding from trimming.
 SHIELD = "\0"

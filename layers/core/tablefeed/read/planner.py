@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from tablefeed.coerce.casts import direct_cast
+from tablefeed.coerce.reading import AS_TEXT, Clues, Reading, Values
+from tablefeed.coerce.settle import infer, needs_sample, reading_for
 from tablefeed.pipeline.pgtype import PgType
 from tablefeed.read.cells import SAMPLE_ROWS, Cells, Reader
 from tablefeed.read.columns import Wanted
 from tablefeed.read.rejects import shown
 from tablefeed.read.typed_sql import Plan, bare
-from tablefeed.read.types.casts import direct_cast
-from tablefeed.read.types.reading import AS_TEXT, Clues, Reading, Values
-from tablefeed.read.types.settle import infer, needs_sample, reading_for
 
 _SAMPLE_CELLS = 30_000
 _FEWEST_SAMPLE_ROWS = 50

@@ -10,10 +10,10 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from tablefeed.errors import RunError
 from tablefeed.read import limits
 from tablefeed.read.cells import Reader
-from tablefeed.read.layout import HEAD_ROWS
 from tablefeed.read.names import match_key
 from tablefeed.read.rejects import shown
 from tablefeed.read.unwrap import File, expansion_limit, opening_archive, too_large_inside
+from tablefeed.table_detection.layout import HEAD_ROWS
 
 _UNCALCULATED = re.compile(
     rb'<c r="([A-Z]+[0-9]+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from tablefeed.coerce.others import TEXT_TYPES
 from tablefeed.pipeline.model import Source
 from tablefeed.read.cells import Cells, Reader
 from tablefeed.read.columns import Known, find_declared, name_by_position, want
@@ -11,7 +12,6 @@ from tablefeed.read.merge import merge
 from tablefeed.read.names import match_key
 from tablefeed.read.parts import read_parts
 from tablefeed.read.typed import Typed, stage, stream
-from tablefeed.read.types.others import TEXT_TYPES
 
 
 class SourceRows:

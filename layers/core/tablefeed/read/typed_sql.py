@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tablefeed.coerce.numbers import NUMBER_TYPES
+from tablefeed.coerce.others import JSON_TYPES, TEXT_TYPES
+from tablefeed.coerce.reading import Reading, X
 from tablefeed.pipeline.pgtype import TEXT
 from tablefeed.read.cells import Cells, Field, trimmed
 from tablefeed.read.columns import Wanted
 from tablefeed.read.engine import literal, quoted
-from tablefeed.read.types.numbers import NUMBER_TYPES
-from tablefeed.read.types.others import JSON_TYPES, TEXT_TYPES
-from tablefeed.read.types.reading import Reading, X
 
 SURPRISE = "tablefeed: a row needs a closer look"
 FILLER = -1

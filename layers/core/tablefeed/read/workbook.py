@@ -12,12 +12,12 @@ from tablefeed.read.cell_table import CHUNK_CELLS, CellTable
 from tablefeed.read.cells import ANY_FAMILY, Cells, Field, Origin, Places, Reader, markless
 from tablefeed.read.delimited import filler_test
 from tablefeed.read.engine import literal
-from tablefeed.read.footer import TAIL_ROWS, settle_totals, split_tail
-from tablefeed.read.layout import HEAD_ROWS, Layout, find_layout
 from tablefeed.read.sheets import open_sheet
 from tablefeed.read.tokens import Row
 from tablefeed.read.unwrap import File
 from tablefeed.read.values import text_chunk
+from tablefeed.table_detection.footer import TAIL_ROWS, settle_totals, split_tail
+from tablefeed.table_detection.layout import HEAD_ROWS, Layout, find_layout
 
 _Line = tuple[Row, list[Any]]  # a row as text, and its cells as the sheet holds them
 

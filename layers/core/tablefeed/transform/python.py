@@ -11,13 +11,13 @@ from typing import Any
 import duckdb
 from arro3.core import RecordBatchReader
 
+from tablefeed.coerce.others import JSON_TYPES
 from tablefeed.errors import RunError
 from tablefeed.read.cell_table import RecordTable
 from tablefeed.read.cells import Cells, Reader
 from tablefeed.read.engine import Engine, quoted
 from tablefeed.read.native import native_cells
 from tablefeed.read.typed import Typed
-from tablefeed.read.types.others import JSON_TYPES
 from tablefeed.transform.function import Function
 
 _ROWS_AT_ONCE = 512

@@ -3,15 +3,10 @@
 import re
 from dataclasses import replace
 
-from tablefeed.pipeline.pgtype import TEXT, PgType
-from tablefeed.read.cells import Family
-from tablefeed.read.engine import literal, matches
-from tablefeed.read.looks import look
-from tablefeed.read.rejects import shown
-from tablefeed.read.types.moments import MOMENT_TYPES, moment_reading, time_reading
-from tablefeed.read.types.numbers import NUMBER_TYPES, number_reading
-from tablefeed.read.types.others import boolean_reading, other_reading
-from tablefeed.read.types.reading import (
+from tablefeed.coerce.moments import MOMENT_TYPES, moment_reading, time_reading
+from tablefeed.coerce.numbers import NUMBER_TYPES, number_reading
+from tablefeed.coerce.others import boolean_reading, other_reading
+from tablefeed.coerce.reading import (
     AS_TEXT,
     NOTHING,
     Clues,
@@ -22,6 +17,11 @@ from tablefeed.read.types.reading import (
     fitting,
     weight,
 )
+from tablefeed.pipeline.pgtype import TEXT, PgType
+from tablefeed.read.cells import Family
+from tablefeed.read.engine import literal, matches
+from tablefeed.read.rejects import shown
+from tablefeed.table_detection.row_shape import look
 
 _ITEM = r'"(?:[^"\\]|\\.)*"|[^\s,"{}\[\]](?:[^,"{}\[\]]*[^\s,"{}\[\]])?'
 _ITEMS = rf"\s*(?:(?:{_ITEM})\s*(?:,\s*(?:{_ITEM})\s*)*)?"

@@ -5,10 +5,17 @@ from dataclasses import dataclass
 from tablefeed.errors import RunError
 from tablefeed.read import limits
 from tablefeed.read.cells import Reader
-from tablefeed.read.looks import heads_values, is_labels, is_like, is_units, set_apart, usual_width
 from tablefeed.read.names import column_names
 from tablefeed.read.tokens import Row
-from tablefeed.read.top import first_table_row, row_with_names
+from tablefeed.table_detection.header import first_table_row, row_with_names
+from tablefeed.table_detection.row_shape import (
+    heads_values,
+    is_labels,
+    is_like,
+    is_units,
+    set_apart,
+    usual_width,
+)
 
 HEAD_ROWS = 200
 

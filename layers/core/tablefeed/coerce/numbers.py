@@ -3,10 +3,10 @@
 from dataclasses import replace
 from decimal import Decimal
 
+from tablefeed.coerce.number_spelling import CONTESTED, Spelling, settle_mark
+from tablefeed.coerce.reading import NOTHING, Clues, Reading, Values, X, compiled, fitting, when
 from tablefeed.pipeline.pgtype import BIGINT, NUMERIC, PgType
 from tablefeed.read.engine import matches
-from tablefeed.read.types.number_spelling import CONTESTED, Spelling, settle_mark
-from tablefeed.read.types.reading import NOTHING, Clues, Reading, Values, X, compiled, fitting, when
 
 INTEGERS = ("smallint", "integer", "bigint")
 FLOATS = {"real": ("float", 6), "double precision": ("double", 15)}  # DuckDB's name, and the digits it keeps

@@ -5,7 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from tablefeed.errors import RunError
-from tablefeed.read.looks import (
+from tablefeed.read.names import match_key
+from tablefeed.read.rejects import shown
+from tablefeed.read.tokens import Row
+from tablefeed.table_detection.row_shape import (
     BODY_ROWS,
     heads_values,
     is_labels,
@@ -15,9 +18,6 @@ from tablefeed.read.looks import (
     typed_columns,
     usual_width,
 )
-from tablefeed.read.names import match_key
-from tablefeed.read.rejects import shown
-from tablefeed.read.tokens import Row
 
 TITLE_ROWS = 60
 _LONGEST_SUMMARY = 15

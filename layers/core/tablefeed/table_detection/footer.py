@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 
 from tablefeed.read.cells import Cells, Reader
-from tablefeed.read.layout import Layout
-from tablefeed.read.looks import look, set_apart
 from tablefeed.read.tokens import Row
+from tablefeed.table_detection.layout import Layout
+from tablefeed.table_detection.row_shape import look, set_apart
 
 TAIL_ROWS = 40
 

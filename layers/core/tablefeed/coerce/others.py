@@ -1,8 +1,8 @@
 """The types that have one spelling: text, booleans, identifiers, JSON and addresses."""
 
+from tablefeed.coerce.reading import Reading, X, when
 from tablefeed.pipeline.pgtype import PgType
 from tablefeed.read.engine import literal, matches
-from tablefeed.read.types.reading import Reading, X, when
 
 TEXT_TYPES = ("text", "varchar", "char")
 JSON_TYPES = ("json", "jsonb")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from tablefeed.read.types.reading import Clues, Values, X, fitting, weight
+from tablefeed.coerce.reading import Clues, Values, X, fitting, weight
 
 CONTESTED = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"  # a fraction to some, and thousands to others
 

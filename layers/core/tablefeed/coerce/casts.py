@@ -2,10 +2,10 @@
 
 import re
 
+from tablefeed.coerce.numbers import INTEGERS, WIDEST_DECIMAL
+from tablefeed.coerce.reading import Reading, X
 from tablefeed.pipeline.pgtype import NUMERIC, PgType
 from tablefeed.read.cells import Field
-from tablefeed.read.types.numbers import INTEGERS, WIDEST_DECIMAL
-from tablefeed.read.types.reading import Reading, X
 
 _SAME = {
     "BOOLEAN": "boolean",

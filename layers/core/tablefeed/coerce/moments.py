@@ -4,10 +4,10 @@ import calendar
 import re
 from dataclasses import dataclass, replace
 
+from tablefeed.coerce.reading import NOTHING, Clues, Reading, Values, X, compiled, fitting, weight, when
 from tablefeed.errors import RunError
 from tablefeed.pipeline.pgtype import PgType
 from tablefeed.read.engine import literal, matches
-from tablefeed.read.types.reading import NOTHING, Clues, Reading, Values, X, compiled, fitting, weight, when
 
 MOMENT_TYPES = ("date", "timestamp", "timestamptz")
 

@@ -1,0 +1,1 @@
+"""What a run keeps for the runs after it."""
