@@ -98,7 +98,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
         "--escape", choices=("double", "backslash", "none"), help="how a quote is written inside quotes"
     )
     group.add_argument("--skip", metavar="N", help="lines above the header")
-    group.add_argument("--footer", metavar="N", help="rows below the data")
+    group.add_argument("--footer", metavar="TEXT", help="what the footer starts with, or its count of rows")
     group.add_argument("--decimal", metavar="C", help="the decimal mark: . or ,")
     group.add_argument(
         "--null", dest="nulls", action="append", metavar="TEXT", help="a value that means NULL"

@@ -76,7 +76,7 @@ def previewed(pipeline: Pipeline, batch: Batch) -> Iterator[tuple[Flow, dict[str
         raise RunError(batch.reason or "")
     inputs = Inputs.of(batch, [Path(part.location) for part in batch.parts], datetime.now(UTC))
     with open_engine() as engine:
-        flow = Flow(pipeline.model_copy(update={"max_rejects": Amount.parse("100%")}), inputs, {}, engine)
+        flow = Flow(pipeline.model_copy(update={"max_rejects": Amount.parse("100%")}), inputs, {}, engine, {})
         flow.read()
         outputs = flow.outputs(streaming=False)
         flow.rejects.flush()

@@ -18,6 +18,7 @@ from tablefeed.pipeline.model import Destination, Pipeline
 from tablefeed.read.engine import Engine
 from tablefeed.read.typed import Surprise, Typed
 from tablefeed.report import Counts
+from tablefeed.run.memory import forget, recall, remember
 from tablefeed.transform.flow import Flow, Inputs
 
 
@@ -48,7 +49,10 @@ class Application:
             )
         self._tables = self._describe_tables(session)
         shapes = {name: table.shape for name, table in self._tables.items()}
-        self.flow = flow = Flow(self.pipeline, inputs, shapes, self.engine)
+        if self._tables and not any(table.oid for table in self._tables.values()):
+            forget(session, self.pipeline.name)  # it describes tables that are gone
+        memory = recall(session, self.pipeline.name)
+        self.flow = flow = Flow(self.pipeline, inputs, shapes, self.engine, memory)
         flow.read()
         if not flow.rows_read and set(batch.partial) >= self.pipeline.sources.keys():
             self.had_rows, self.notes = False, ["There was nothing new."]
@@ -64,6 +68,10 @@ class Application:
                     f"so {destination.mode} would delete the rest of {destination.name}. "
                     "Use upsert, or add a scope."
                 )
+        self._stream_or_stage(session, flow)
+        remember(session, self.pipeline.name, memory, flow.learned)
+
+    def _stream_or_stage(self, session: Session, flow: Flow) -> None:
         session.run("savepoint writing")
         if flow.can_stream:
             try:

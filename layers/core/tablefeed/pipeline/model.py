@@ -84,6 +84,13 @@ def _delimiter(text: str) -> str:
     return delimiter
 
 
+def _footer(value: object) -> int | str:
+    text = str(value).strip()
+    if not text or not isinstance(value, int | str) or re.fullmatch("-[0-9]+", text):
+        raise ValueError("give the text that the footer starts with, such as Total, or a count of rows")
+    return int(text) if re.fullmatch("[0-9]+", text) else text
+
+
 def _column(value: object) -> object:
     return {"type": value} if isinstance(value, str) else value or {}
 
@@ -126,8 +133,10 @@ class Read(Section):
     """Whether the first row holds the column names."""
     units: bool | None = None
     """Whether a row of units follows the header."""
-    footer: NonNegativeInt | None = None
-    """Rows below the data, such as totals, not counting blank ones."""
+    footer: (
+        Annotated[int | str, PlainValidator(_footer), WithJsonSchema({"type": ["string", "integer"]})] | None
+    ) = None
+    """The text that the first row below the data starts with; or the count of such rows, without blank ones."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark."""
     day_first: bool | None = None
@@ -173,10 +182,14 @@ class Destination(Section):
     """Required for a table."""
     key: Texts = []
     """The columns that identify a row."""
+    newest: str | None = None
+    """Of rows with the same key, the one with the greatest value in this column is kept."""
     scope: Texts = []
     """Narrows replace and sync to the values that the batch holds in these columns."""
     min_rows: CountOrShare | None = None
     """Refuse fewer rows than this count, or share of the table. For replace and sync, 1 by default."""
+    formulas: Literal["text", "keep"] = "text"
+    """In a .csv file, text that a spreadsheet would run as a formula is marked as text, unless this is keep."""
     sql: str | None = None
     """A DuckDB query over the sources and the transform's outputs."""
     from_: str | None = Field(None, alias="from")

@@ -2,11 +2,12 @@
 
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, repeat
 from typing import Literal
 
+from tablefeed.column_memory import Remembered
 from tablefeed.pipeline.model import Read
 from tablefeed.pipeline.pgtype import PgType
 from tablefeed.read.engine import Engine, literal
@@ -124,6 +125,9 @@ class Reader:
     expected: Sequence[str] = ()  # names that the header probably has
     paths: Sequence[str] = ()  # `from:` settings, which may reach into JSON
     other_rows: int = 0  # in the batch's other sources, which count towards a share of rejects
+    keys: Sequence[str] = ()  # the columns that identify a row in some destination
+    remembered: Mapping[str, Remembered] = field(default_factory=dict)  # by column, from earlier batches
+    learned: dict[str, Remembered] = field(default_factory=dict)  # the same, with this batch
     keeps_spelling: Callable[[str], bool] = lambda name: False  # whether a column's numbers load as text
 
     def reject_row(self, file: str, line: int | None, reason: str, row: str) -> None:

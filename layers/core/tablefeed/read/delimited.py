@@ -26,7 +26,9 @@ def read_delimited(file: File, reader: Reader) -> Cells:
         is_whole = lambda text: not tokenizer.row_at(text.encode(), 0, 1).broken  # noqa: E731
         origin = Origin(file.name, partial(texts_at, file.path, is_whole))
         with closing(PlainFile(data, file, origin, dialect, layout, reader)) as plain:
-            last_rows = plain.scan(_start_of_tail(data, dialect, TAIL_ROWS + (reader.settings.footer or 0)))
+            last_rows = plain.scan(
+                _start_of_tail(data, dialect, TAIL_ROWS + int(reader.settings.footer or 0))
+            )
             tail = split_tail(last_rows, layout, reader, file.name)
             sample = plain.finish(tail.data)
         empty_is_null = _quotes_everything(data, dialect, layout)

@@ -33,7 +33,7 @@ def read_workbook(file: File, reader: Reader) -> Cells:
     waiting: deque[_Line] = deque()
     for line in chain(head[len(layout.above) :], lines):
         waiting.append(line)
-        if len(waiting) > TAIL_ROWS + (reader.settings.footer or 0):
+        if len(waiting) > TAIL_ROWS + int(reader.settings.footer or 0):
             table.add(*waiting.popleft())
     tail = split_tail([row for row, _ in waiting], layout, reader, file.name)
     for row, values in islice(waiting, len(tail.data)):

@@ -38,7 +38,7 @@ class Tail:
 def split_tail(rows: list[Row], layout: Layout, reader: Reader, file: str) -> Tail:
     end = len(rows)
     totals: list[Row] = []
-    if reader.settings.footer is not None:
+    if isinstance(reader.settings.footer, int):
         end = max(end - reader.settings.footer, 0)
     else:
         end = _start_of_notes(rows, layout)

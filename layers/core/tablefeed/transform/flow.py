@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from tablefeed.batch import Batch
+from tablefeed.column_memory import ColumnMemory, Remembered
 from tablefeed.errors import RunError
 from tablefeed.pipeline.model import Destination, Pipeline, Read
 from tablefeed.pipeline.variables import with_overrides
@@ -39,11 +40,16 @@ class Inputs:
 
 class Flow:
     def __init__(
-        self, pipeline: Pipeline, inputs: Inputs, shapes: Mapping[str, Shape], engine: Engine
+        self,
+        pipeline: Pipeline,
+        inputs: Inputs,
+        shapes: Mapping[str, Shape],
+        engine: Engine,
+        memory: ColumnMemory,
     ) -> None:
         """`shapes` describes the destinations that are tables, by name."""
         self._pipeline, self._inputs, self._shapes, self._engine = pipeline, inputs, shapes, engine
-        self._wiring = Wiring(pipeline, engine)
+        self._wiring, self._memory = Wiring(pipeline, engine), memory
         self._variables = {**with_overrides(pipeline.variables, inputs.variables), "batch_time": inputs.time}
         self._reading_notes: list[str] = []
         self._output_notes: list[str] = []
@@ -52,6 +58,7 @@ class Flow:
         self.rejects = Rejects(engine.new_path(), pipeline.max_rejects)
         self.sources: dict[str, SourceRows] = {}
         self.typed: dict[str, Typed] = {}
+        self._learned: dict[str, dict[str, Remembered]] = {}
 
     @property
     def notes(self) -> list[str]:
@@ -67,9 +74,19 @@ class Flow:
         counted = [self.typed.get(name) or source.cells for name, source in self.sources.items()]
         return sum((c.rows or 0) + (c.rejected if isinstance(c, Typed) else c.faulty_rows) for c in counted)
 
+    @property
+    def learned(self) -> ColumnMemory:
+        return {
+            (source, name): facts
+            for source, columns in self._learned.items()
+            for name, facts in columns.items()
+        }
+
     def read(self) -> None:
         for name, source in self._pipeline.sources.items():
-            reader = Reader(self._engine, name, source.read, self.rejects, self._reading_notes)
+            reader = self._remembering(
+                Reader(self._engine, name, source.read, self.rejects, self._reading_notes), name
+            )
             self.sources[name] = SourceRows(
                 source, self._inputs.files.get(name, []), self._known(name), reader
             )
@@ -142,8 +159,17 @@ class Flow:
     def _reader(self, name: str, settings: Read | None = None) -> Reader:
         zones = {source.read.timezone for source in self._pipeline.sources.values()}
         settings = settings or Read(timezone=zones.pop() if len(zones) == 1 else None)
-        return Reader(
+        reader = Reader(
             self._engine, name, settings, self.rejects, self._output_notes, other_rows=self.rows_read
+        )
+        return self._remembering(reader, f"output {name}")  # a table may have a source's name
+
+    def _remembering(self, reader: Reader, source: str) -> Reader:
+        return replace(
+            reader,
+            keys=[name for destination in self._pipeline.destinations for name in destination.key],
+            remembered={name: facts for (owner, name), facts in self._memory.items() if owner == source},
+            learned=self._learned.setdefault(source, {}),
         )
 
     def _output(self, destination: Destination, streaming: bool) -> Typed:

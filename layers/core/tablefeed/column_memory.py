@@ -1,0 +1,18 @@
+"""What a pipeline's earlier batches showed about its columns, so that no batch is read afresh."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+Presence = Literal["always", "sometimes", "gone"]
+
+
+@dataclass(frozen=True)
+class Remembered:
+    decimal_mark: str | None = None
+    day_first: bool | None = None
+    is_text: bool = False  # its values were inferred to be text
+    presence: Presence = "always"  # "sometimes" is for a JSON key that some records lack
+
+
+ColumnMemory = Mapping[tuple[str, str], Remembered]  # by source and column
