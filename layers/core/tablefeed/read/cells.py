@@ -58,6 +58,7 @@ class Field:
     plain_numbers: bool = False  # the format spells the numbers, not a person
     mixed_numbers: bool = False  # some cells are real numbers, which `bare` gives markless
     real_dates: bool = False  # some cells are dates in their own right, given here in ISO form
+    is_sparse: bool = False  # a JSON key that some records lack
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,7 @@ class Cells:
     first_total_line: int | None = None  # of a row among the data that starts with the word total
     delimiter: str | None = None
     positional: bool = False  # there was no header
+    has_optional_keys: bool = False  # JSON objects, whose writer may leave out a key that has no value
     findings: dict[str, object] = field(default_factory=dict)  # as `read:` settings
 
 
