@@ -8,11 +8,10 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-import jmespath
-
 from tablefeed.errors import RunError
 from tablefeed.extract.client import MAX_PARSED_BYTES, Reply
 from tablefeed.extract.job import Job
+from tablefeed.selection import search
 
 _DECODER = json.JSONDecoder(parse_float=Decimal)
 
@@ -25,7 +24,7 @@ class Page:
     def find(self, expression: str) -> Any:
         if isinstance(self.document, bytes):
             raise self.unexpected(f"is not JSON, so it has no {expression}")
-        return jmespath.search(expression, self.document)
+        return search(expression, self.document)
 
     @cached_property
     def content(self) -> Any:

@@ -4,8 +4,6 @@ import html
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from datetime import date
-from decimal import Decimal
 from typing import Any
 from urllib.parse import quote, unquote_plus, urlencode, urlsplit
 
@@ -16,6 +14,7 @@ from tablefeed.errors import UsageError
 from tablefeed.extract.masking import CREDENTIAL_NAME
 from tablefeed.extract.references import References, as_text
 from tablefeed.pipeline.remote import Http, Where
+from tablefeed.selection import to_json
 
 FORM = "application/x-www-form-urlencoded"
 
@@ -132,14 +131,3 @@ def _with_item(body: Any, path: list[str], value: object) -> Any:
         return value
     items = body if isinstance(body, dict) else {}
     return items | {path[0]: _with_item(items.get(path[0]), path[1:], value)}
-
-
-def to_json(value: Any) -> str:
-    """json.dumps has no way to write a Decimal as an exact number."""
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{json.dumps(key)}:{to_json(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(to_json, value)) + "]"
-    if isinstance(value, Decimal):
-        return str(value)
-    return json.dumps(value.isoformat() if isinstance(value, date) else value)

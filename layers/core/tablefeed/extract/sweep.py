@@ -8,9 +8,8 @@ record serves as an anchor: once it is seen again, nothing after it can have bee
 import json
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import partial
 from typing import Any
-
-import jmespath
 
 from tablefeed.errors import RunError
 from tablefeed.extract.job import Job, digest
@@ -18,15 +17,16 @@ from tablefeed.extract.mark import Mark
 from tablefeed.extract.page import Page
 from tablefeed.extract.paging import Position
 from tablefeed.extract.references import References
-from tablefeed.extract.request import Request, to_json
+from tablefeed.extract.request import Request
 from tablefeed.pipeline.remote import Http, Incremental
+from tablefeed.selection import search, to_json
 
 
 class Sweep:
     def __init__(self, job: Job, http: Http, settings: Incremental, references: References) -> None:
         self._job = job
         self._settings = settings
-        self._field = jmespath.compile(settings.field)
+        self._field = partial(search, settings.field)
         self._start = None if settings.start is None else references.public(settings.start)
         # Other variables or list values ask for other records, so each set has a cursor of its own.
         self.key = digest((settings.field, settings.start, sorted(references.used.items())))
@@ -97,7 +97,7 @@ class Sweep:
         self._is_resuming = True
 
     def _see_values(self, records: list[Any]) -> None:
-        values = [value for value in map(self._field.search, records) if value not in (None, "")]
+        values = [value for value in map(self._field, records) if value not in (None, "")]
         if not values and not self._greatest:
             raise RunError(f"no record has the field {self._settings.field}. Check incremental and select.")
         for value in values:

@@ -1,0 +1,133 @@
+"""JMESPath with exact numbers. The library reads `0.3` as a float, while our data holds Decimals."""
+
+import json
+import math
+from collections.abc import Callable, Iterator
+from datetime import date
+from decimal import (
+    MAX_EMAX,
+    MIN_EMIN,
+    Context,
+    Decimal,
+    DecimalException,
+    Inexact,
+    InvalidOperation,
+    localcontext,
+)
+from functools import cache, partial
+from typing import Any
+
+from tablefeed.errors import RunError
+
+_DIGITS = 1_000  # of a sum or an average; one that needs more is refused
+_EXACT = Context(_DIGITS, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[Inexact, InvalidOperation])
+_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal)
+
+
+def search(expression: str, value: Any) -> Any:
+    """What the expression finds in JSON whose numbers are ints and Decimals.
+
+    Raises RunError, which the caller should give a place, if it cannot be evaluated exactly.
+    """
+    try:
+        return _compiled(expression)(value)
+    except Inexact:
+        problem = "its result has no exact decimal form"
+    except DecimalException:
+        problem = "it orders a value that is not a number"
+    except (ValueError, TypeError, ArithmeticError) as error:  # the library's own errors are ValueErrors
+        problem = " ".join(str(error).split())
+    raise RunError(f"{expression} cannot be evaluated: {problem[:200]}. Change the expression.")
+
+
+def to_json(value: Any) -> str:
+    """json.dumps has no way to write a Decimal as an exact number."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{json.dumps(key)}:{to_json(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(to_json, value)) + "]"
+    if isinstance(value, Decimal):
+        return str(value)
+    return json.dumps(value.isoformat() if isinstance(value, date) else value)
+
+
+@cache
+def _compiled(expression: str) -> Callable[[Any], Any]:
+    from jmespath.lexer import Lexer
+    from jmespath.parser import Parser
+    from jmespath.visitor import Options, TreeInterpreter
+
+    # The parser's cache is shared with other users of the library, so its tree is copied and not changed.
+    tokens: Any = Lexer().tokenize(expression)
+    literals = (_literal(expression, token) for token in tokens if token["type"] == "literal")
+    tree = _with_literals(Parser().parse(expression).parsed, literals)
+    return partial(TreeInterpreter(Options(custom_functions=_functions())).visit, tree)
+
+
+def _literal(expression: str, token: dict[str, Any]) -> Any:
+    """Read again from the expression's text, since a float has already lost digits."""
+    if isinstance(token["value"], str):
+        return token["value"]
+    return _DECODER.raw_decode(expression[token["start"] + 1 :].replace("\\`", "`").lstrip())[0]
+
+
+def _with_literals(node: Any, literals: Iterator[Any]) -> Any:
+    if not isinstance(node, dict):  # a slice's bound
+        return node
+    if node["type"] == "literal":
+        return node | {"value": next(literals)}
+    children = list(node["children"])
+    # A filter lists its condition last, though it is written before the projection.
+    for index in (0, 2, 1) if node["type"] == "filter_projection" else range(len(children)):
+        children[index] = _with_literals(children[index], literals)
+    return node | {"children": children}
+
+
+def _to_number(value: Any) -> int | Decimal | None:
+    if isinstance(value, str):
+        try:
+            value = Decimal(value)
+        except DecimalException:
+            return None
+        return value if value.is_finite() else None
+    return value if type(value) in (int, Decimal) else None
+
+
+def _whole(rounding: Callable[[Any], int], number: int | Decimal) -> int | Decimal:
+    """A number such as 1e999999 is whole already, and would take minutes to write out."""
+    return number if isinstance(number, Decimal) and number == number.to_integral() else rounding(number)
+
+
+_REPLACED: dict[str, Callable[[Any], Any]] = {
+    "avg": lambda numbers: sum(numbers, Decimal()) / len(numbers) if numbers else None,
+    "ceil": partial(_whole, math.ceil),
+    "floor": partial(_whole, math.floor),
+    "to_number": _to_number,
+    "to_string": lambda value: value if isinstance(value, str) else to_json(value),
+}
+
+
+def _functions() -> Any:
+    from jmespath.functions import Functions
+
+    class ExactFunctions(Functions):
+        def call_function(self, function_name: str, resolved_args: Any) -> Any:
+            # The library knows a number by its type's name, so it is shown floats to check.
+            stand_ins = [_stand_in(argument) for argument in resolved_args]
+            spec = self.FUNCTION_TABLE.get(function_name)
+            if spec is None or function_name == "type":
+                return super().call_function(function_name, stand_ins)
+            self._validate_arguments(stand_ins, spec["signature"], function_name)  # type: ignore[attr-defined]
+            with localcontext(_EXACT):
+                return _REPLACED.get(function_name, partial(spec["function"], self))(*resolved_args)
+
+        def _convert_to_jmespath_type(self, pyobject: str) -> Any:
+            return super()._convert_to_jmespath_type(pyobject.replace("Decimal", "float"))  # type: ignore[misc]
+
+    return ExactFunctions()
+
+
+def _stand_in(value: Any) -> Any:
+    if isinstance(value, list):
+        return [float(item) if isinstance(item, Decimal) else item for item in value]
+    return float(value) if isinstance(value, Decimal) else value
