@@ -10,6 +10,7 @@ import trustme
 import yaml
 
 from tablefeed.batch import Batch
+from tablefeed.extract.probe import probe
 from tablefeed.extract.run import extract
 from tablefeed.pipeline.file import read_pipeline
 from tests.extract.api_server import api_server
@@ -42,6 +43,9 @@ class Feed:
         self.batch = Batch.from_manifest(batch.to_manifest())
         self.cursors = self.batch.cursors
         return self
+
+    def probe(self):
+        return probe(read_pipeline(self.folder / "feed.yaml"), "things", self.folder / "raw", self._secret)
 
     @property
     def contents(self):

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from tablefeed.errors import PassingError, RunError, UsageError
 from tablefeed.extract.auth import signed_sender
 from tablefeed.extract.client import Client, Refused
 from tablefeed.extract.clock import OutOfTime
-from tablefeed.extract.job import Fetched, Job
+from tablefeed.extract.job import Fetched, Job, Probe
 from tablefeed.extract.more import ADVICE, paging_for
 from tablefeed.extract.page import Page
 from tablefeed.extract.paging import COUNTED, Position, pages
@@ -34,6 +34,10 @@ class _Series:
     failure: Exception | None = None
 
 
+class _Enough(Exception):
+    """A probe has its page, and the run would now make a second request."""
+
+
 class ApiSource:
     def __init__(self, job: Job, http: Http) -> None:
         self._job = job
@@ -42,6 +46,7 @@ class ApiSource:
         if paging and paging.by in COUNTED and not paging.records and "[?" in (job.source.select or ""):
             raise UsageError("select filters the records, so give paging.records: the path to all of them.")
         self._empty_page: Path | None = None
+        self._is_probing = False
         self._client = Client(job, http)
         self._retrier = Retrier(http, job.clock, http.rate_limit)
         self._send = signed_sender(http.auth, job.references, self._client)
@@ -59,15 +64,23 @@ class ApiSource:
             if not self._http.incremental or not any(series.answers for series in self._series):
                 raise max(unfinished, key=lambda failure: bool(str(failure)))
             self._job.notes.append("the run's time ended; the next run goes on from here.")
-        parts = [part for series in self._series for part in series.parts]
-        if not parts:
-            parts = [self._no_records()]
-        elif self._empty_page:
-            self._empty_page.unlink()
+        parts = self._parts()
         sweeps = {series.sweep.key: series.sweep.state for series in self._series if series.sweep}
         if not sweeps:
             return Fetched(parts)
         return Fetched(parts, {"sweeps": self._job.stored("sweeps") | sweeps}, partial=True)
+
+    def probe(self) -> Probe:
+        self._is_probing = True
+        with closing(self._client), suppress(_Enough):
+            self._fetch_series(self._series[0])
+        return Probe(self._parts(), "answered its first request")
+
+    def _parts(self) -> list[Part]:
+        parts = [part for series in self._series for part in series.parts]
+        if parts and self._empty_page:
+            self._empty_page.unlink()
+        return parts or [self._no_records()]
 
     def _plan(self, values: dict[str, str]) -> _Series:
         references = self._job.references.with_each(values)
@@ -97,6 +110,8 @@ class ApiSource:
 
     def _pages(self, series: _Series) -> Iterator[tuple[Position, Page]]:
         def get(request: Request) -> Page:
+            if self._is_probing and series.answers:
+                raise _Enough
             return Page(self._retrier.run(lambda: self._send(request, series.request.url)), self._job)
 
         if not self._http.paging or self._http.paging.by == "none":

@@ -11,7 +11,7 @@ from typing import TypeVar
 from tablefeed.batch import Part
 from tablefeed.errors import RunError, UsageError
 from tablefeed.extract.clock import OutOfTime
-from tablefeed.extract.job import Fetched, Job, digest, spool
+from tablefeed.extract.job import Fetched, Job, Probe, digest, spool
 from tablefeed.extract.listing import Entry, Server, has_wildcard, matching_files
 from tablefeed.extract.retry import Retrier, Setback
 from tablefeed.pipeline.remote import FileServer
@@ -45,9 +45,7 @@ class FileSource:
 
     def fetch(self) -> Fetched:
         with closing(self._server):
-            found = self._list()
-            if not found:
-                self._report_no_match()
+            found = self._matches()
             wanted = {path: entry for path, entry in found.items() if self._is_due(path, entry)}
             parts = self._download_all(self._settled(wanted))
         if found and not wanted:
@@ -56,6 +54,12 @@ class FileSource:
         for key in [key for key in self._taken if key not in present][:-MAX_ABSENT_FILES]:
             del self._taken[key]
         return Fetched(parts, {"files": self._taken}, partial=not parts or len(parts) < len(found))
+
+    def probe(self) -> Probe:
+        with closing(self._server):
+            count = len(self._matches())
+        found = {0: "no file matches yet", 1: "found 1 file"}.get(count, f"found {count:,} files")
+        return Probe([], f"signed in; {found}")
 
     def _ask(self, action: Callable[[], T]) -> T:
         def attempt() -> T:
@@ -69,11 +73,14 @@ class FileSource:
         marker = self._settings.marker
         return {path: entry for path, entry in found.items() if not (marker and path.endswith(marker))}
 
-    def _report_no_match(self) -> None:
+    def _matches(self) -> dict[str, Entry]:
+        if found := self._list():
+            return found
         # A file that has come before may be between deliveries. One that never has is likely misspelt.
         if not has_wildcard(self._pattern) and not self._taken:
             raise RunError(f"the server has no file {self._pattern}. Check path.")
         self._job.notes.append(f"no file matches {self._pattern}.")
+        return {}
 
     def _is_due(self, path: str, entry: Entry) -> bool:
         return self._settings.take == "all" or self._taken.get(digest(path)) != _version(entry)

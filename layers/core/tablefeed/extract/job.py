@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from tablefeed.batch import Part
 from tablefeed.errors import RunError, UsageError
@@ -26,6 +26,20 @@ class Fetched:
     parts: list[Part]
     cursor: Any = None
     partial: bool = False
+
+
+@dataclass(frozen=True)
+class Probe:
+    """What a source answered when it was asked for as little as shows that it works."""
+
+    parts: list[Part]  # the first page of an API; no file is downloaded
+    detail: str
+
+
+class Connector(Protocol):
+    def fetch(self) -> Fetched: ...
+
+    def probe(self) -> Probe: ...
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,20 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
+from typing import TypeVar
 
 from tablefeed.batch import Batch
 from tablefeed.errors import PassingError, RunError, TablefeedError
 from tablefeed.extract.clock import Clock, OutOfTime
-from tablefeed.extract.job import Fetched, Job
+from tablefeed.extract.job import Connector, Job
 from tablefeed.extract.masking import Masker
 from tablefeed.extract.references import References
 from tablefeed.pipeline.model import Pipeline
 from tablefeed.pipeline.variables import with_overrides
 
 MAX_NOTES = 20
+
+T = TypeVar("T")
 
 
 def extract(
@@ -31,31 +34,52 @@ def extract(
 
     `secrets(kind, name)` looks up a "secret" or an "ssm" parameter. `deadline` is on `time.monotonic()`.
     """
+    names = [name for name, source in pipeline.sources.items() if source.remote and name not in skip]
+    jobs = plan_jobs(pipeline, batch, names, folder, secrets, deadline)
+    fetched = dict(zip(names, perform(jobs, lambda connector: connector.fetch()), strict=True))
+    notes = [job.masker.mask(f"{job.name}: {note}") for job in jobs for note in _brief(job.notes)]
+    return replace(
+        batch,
+        parts=[*batch.parts, *(part for each in fetched.values() for part in each.parts)],
+        cursors=batch.cursors | {name: each.cursor for name, each in fetched.items() if each.cursor},
+        partial=[*batch.partial, *(name for name, each in fetched.items() if each.partial)],
+        notes=[*batch.notes, *notes],
+    )
+
+
+def plan_jobs(
+    pipeline: Pipeline,
+    batch: Batch,
+    names: list[str],
+    folder: Path,
+    secrets: Callable[[str, str], str],
+    deadline: float | None = None,
+) -> list[Job]:
+    """One job for each named source. They share their secrets and their clock."""
     variables = with_overrides(pipeline.variables, batch.variables)
     variables["batch_time"] = batch.time or datetime.now(UTC).replace(microsecond=0)
     references = References(cache(secrets), variables, Masker())
     clock = Clock(deadline)
-    jobs = [
-        Job(pipeline, name, batch.cursors.get(name), folder, references, clock)
-        for name, source in pipeline.sources.items()
-        if source.remote and name not in skip
-    ]
     folder.mkdir(parents=True, exist_ok=True)
+    return [Job(pipeline, name, batch.cursors.get(name), folder, references, clock) for name in names]
+
+
+def perform(jobs: list[Job], action: Callable[[Connector], T]) -> list[T]:
+    """Runs the action on every job's source at once. A failure names its source and holds no secret."""
+
+    def act(job: Job, connector: Connector) -> T:
+        with _placed(job):
+            return action(connector)
+
+    if not jobs:
+        return []
+    clock, masker = jobs[0].clock, jobs[0].masker
     try:
-        fetches = [partial(_fetch, job, _prepare(job)) for job in jobs]
+        actions = [partial(act, job, _connector(job)) for job in jobs]
         with clock.running():
-            fetched = dict(zip([job.name for job in jobs], clock.together(fetches, len(jobs)), strict=True))
+            return clock.together(actions, len(jobs))
     except TablefeedError as error:
-        failure = type(error)(references.masker.mask(str(error)))
-    else:
-        notes = [references.masker.mask(f"{job.name}: {note}") for job in jobs for note in _brief(job.notes)]
-        return replace(
-            batch,
-            parts=[*batch.parts, *(part for each in fetched.values() for part in each.parts)],
-            cursors=batch.cursors | {name: each.cursor for name, each in fetched.items() if each.cursor},
-            partial=[*batch.partial, *(name for name, each in fetched.items() if each.partial)],
-            notes=[*batch.notes, *notes],
-        )
+        failure = type(error)(masker.mask(str(error)))
     raise failure  # out here it has no __context__, which would hold the unmasked text
 
 
@@ -65,36 +89,31 @@ def _brief(notes: list[str]) -> list[str]:
     return distinct if left_out <= 0 else [*distinct[:MAX_NOTES], f"and {left_out:,} more notes."]
 
 
-def _prepare(job: Job) -> Callable[[], Fetched]:
+def _connector(job: Job) -> Connector:
     """Resolves the source's references. Each protocol's library is imported only when it is needed."""
     source = job.source
     with _placed(job):
         if source.http:
             from tablefeed.extract.api import ApiSource
 
-            return ApiSource(job, source.http).fetch
+            return ApiSource(job, source.http)
 
         from tablefeed.extract.files import FileSource
 
         if source.sftp:
             from tablefeed.extract.sftp import SftpServer
 
-            return FileSource(job, source.sftp, SftpServer(job, source.sftp)).fetch
+            return FileSource(job, source.sftp, SftpServer(job, source.sftp))
 
         from tablefeed.extract.ftp import FtpServer
 
         assert source.ftp
-        return FileSource(job, source.ftp, FtpServer(job, source.ftp)).fetch
-
-
-def _fetch(job: Job, fetch: Callable[[], Fetched]) -> Fetched:
-    with _placed(job):
-        return fetch()
+        return FileSource(job, source.ftp, FtpServer(job, source.ftp))
 
 
 @contextmanager
 def _placed(job: Job) -> Iterator[None]:
-    """Names the source in every failure, and makes each one a kind that `extract` masks."""
+    """Names the source in every failure, and makes each one a kind that `perform` masks."""
     place = f"Source {job.name}"
     try:
         yield
