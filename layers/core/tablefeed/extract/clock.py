@@ -46,7 +46,7 @@ class Clock:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        timer = threading.Timer(self.left, self._stop)
+        timer = threading.Timer(self.left, self.stop)
         timer.start()
         try:
             yield
@@ -81,9 +81,9 @@ class Clock:
 
     def _fail(self, error: BaseException) -> None:
         self._failures.append(error)
-        self._stop()
+        self.stop()
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
         self._stopped.set()
         for interrupt in self._interrupts.copy():
             with suppress(OSError, ValueError, RuntimeError):  # it closed by itself just now

@@ -55,31 +55,29 @@ def plan_jobs(
     secrets: Callable[[str, str], str],
     deadline: float | None = None,
 ) -> list[Job]:
-    """One job for each named source. They share their secrets and their clock."""
+    """One job for each named source. They share one masker, which knows all their secrets."""
     variables = with_overrides(pipeline.variables, batch.variables)
     variables["batch_time"] = batch.time or datetime.now(UTC).replace(microsecond=0)
     references = References(cache(secrets), variables, Masker())
-    clock = Clock(deadline)
     folder.mkdir(parents=True, exist_ok=True)
-    return [Job(pipeline, name, batch.cursors.get(name), folder, references, clock) for name in names]
+    return [
+        Job(pipeline, name, batch.cursors.get(name), folder, references, Clock(deadline)) for name in names
+    ]
 
 
 def perform(jobs: list[Job], action: Callable[[Connector], T]) -> list[T]:
     """Runs the action on every job's source at once. A failure names its source and holds no secret."""
 
     def act(job: Job, connector: Connector) -> T:
-        with _placed(job):
+        with _placed(job), whole_run.interrupting(job.clock.stop), job.clock.running():
             return action(connector)
 
-    if not jobs:
-        return []
-    clock, masker = jobs[0].clock, jobs[0].masker
+    # Each source has a clock of its own, so that its failure is named before it stops the others.
+    whole_run = Clock(None)
     try:
-        actions = [partial(act, job, _connector(job)) for job in jobs]
-        with clock.running():
-            return clock.together(actions, len(jobs))
+        return whole_run.together([partial(act, job, _connector(job)) for job in jobs], len(jobs))
     except TablefeedError as error:
-        failure = type(error)(masker.mask(str(error)))
+        failure = type(error)(jobs[0].masker.mask(str(error)))
     raise failure  # out here it has no __context__, which would hold the unmasked text
 
 
