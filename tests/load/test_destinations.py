@@ -1,5 +1,6 @@
 """Several destinations at once, and those that are files."""
 
+import csv
 import json
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -94,3 +95,20 @@ def test_a_held_file_never_replaces_a_later_batchs(loader):
     loader.load(people(2))
     assert not loader.deliver(older).unfinished
     assert loader.files() == {"now.csv": people(2)}
+
+
+FORMULAS = ["=1+1", "+44 20", "-2+3", "@SUM(A1)", "\t=1", "\r=1"]
+
+
+@pytest.mark.parametrize(("settings", "mark"), [({}, "'"), ({"formulas": "keep"}, "")])
+def test_text_that_a_spreadsheet_would_run_is_marked_in_a_csv_file(loader, settings, mark):
+    records = [{"s": text, "n": -5, "span": "-1 day"} for text in [*FORMULAS, "-5.5", "a=b", None]]
+    columns = {"=s": {"from": "s"}, "n": "integer", "span": "interval"}
+    loader.pipeline({"file": "t.csv", **settings}, sources={"data": {"columns": columns}})
+    report = loader.load(json.dumps(records))
+    with (loader.out / "t.csv").open(newline="") as file:
+        header, *rows = csv.reader(file)
+    assert header == [f"{mark}=s", "n", "span"]
+    texts = [*(mark + text for text in FORMULAS), "-5.5", "a=b", ""]
+    assert rows == [[text, "-5", "-1 day"] for text in texts]
+    assert any("before 7 values" in note for note in report.notes) == bool(mark)

@@ -136,7 +136,8 @@ class Application:
         for destination in self.destinations:
             if destination.file and (rows := outputs[destination.name]).columns:
                 name, accepted = file_name(destination.file, self.batch.time), rows.rows or 0
-                self.files[name] = write_file(rows, name, self.engine)
+                self.files[name], file_notes = write_file(rows, destination, name, self.engine)
+                notes += file_notes
                 counts[destination.name] = Counts(
                     name, accepted + rows.rejected, new=accepted, rejected=rows.rejected
                 )
