@@ -1,11 +1,13 @@
 """Gathers rows that Python has parsed in a DuckDB table, a chunk at a time."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, islice
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from arro3.core import Table
 
@@ -65,6 +67,13 @@ class CellTable:
         self._waiting, self._waiting_bytes = [], 0
 
 
+class _Key(NamedTuple):
+    header: str
+    column: ValueColumn
+    cell: str  # SQL
+    records: int  # those that have the key
+
+
 class RecordTable:
     """Takes dicts, whose keys become columns."""
 
@@ -74,6 +83,7 @@ class RecordTable:
         self._reader = reader
         self._table = CellTable(reader.engine)
         self._columns: dict[Any, ValueColumn] = {}
+        self._records_with: Counter[Any] = Counter()  # by key
         self._chunk: list[Mapping[Any, Any]] = []
         self._chunk_rows = 10  # until the rows' size is known
 
@@ -102,8 +112,11 @@ class RecordTable:
     def _by_column(self, chunk: list[Mapping[Any, Any]]) -> Sequence[Sequence[Any]]:
         if len(self._columns) > 1 and set(map(len, chunk)) == {len(self._columns)}:
             with suppress(KeyError):  # as a rule, every record has just the keys that are known
-                return list(zip(*map(itemgetter(*self._columns), chunk), strict=True))
-        for key in dict.fromkeys(chain.from_iterable(chunk)):
+                columns = list(zip(*map(itemgetter(*self._columns), chunk), strict=True))
+                self._records_with.update(dict.fromkeys(self._columns, len(chunk)))
+                return columns
+        self._records_with.update(chain.from_iterable(chunk))
+        for key in self._records_with:
             self._columns.setdefault(key, ValueColumn(self._name))
         limits.check_columns(len(self._columns), self._name)
         return [[row.get(key) for row in chunk] for key in self._columns]
@@ -113,27 +126,32 @@ class RecordTable:
             self._flush()
         table = self._table.finish()
         columns = self._joined_spellings(table)
-        names = column_names([header for header, _, _ in columns], reserved)
+        names = column_names([header for header, *_ in columns], reserved)
         fields = [
-            column.as_field(name, header, cell, self._reader)
-            for name, (header, column, cell) in zip(names, columns, strict=True)
+            replace(column.as_field(name, header, cell, self._reader), is_sparse=records < self._table.rows)
+            for name, (header, column, cell, records) in zip(names, columns, strict=True)
         ]
         return Cells(self._name, fields, table, self._table.rows, places=self.places)
 
-    def _joined_spellings(self, table: str) -> list[tuple[str, ValueColumn, str]]:
+    def _joined_spellings(self, table: str) -> list[_Key]:
         """userId in some records and user_id in others are one column, unless a record has both."""
-        groups: dict[str, list[tuple[str, ValueColumn, str]]] = {}
+        groups: dict[str, list[_Key]] = {}
         for position, (key, column) in enumerate(self._columns.items()):
             spelling = re.sub(r"(?<=.)[-_ ]", "", str(key).strip().lower())
-            groups.setdefault(spelling, []).append((str(key), column, f"c{position}"))
+            groups.setdefault(spelling, []).append(
+                _Key(str(key), column, f"c{position}", self._records_with[key])
+            )
         columns = []
         for group in groups.values():
-            cells = ", ".join(cell for _, _, cell in group)
+            cells = ", ".join(key.cell for key in group)
             if len(group) == 1 or self._reader.engine.value(
                 f"select max(list_count([{cells}])) > 1 from {table}"
             ):
                 columns += group
             else:
-                kinds = {kind for _, column, _ in group for kind in column.kinds}
-                columns.append((group[0][0], ValueColumn(self._name, kinds), f"coalesce({cells})"))
+                kinds = {kind for key in group for kind in key.column.kinds}
+                records = sum(key.records for key in group)
+                columns.append(
+                    _Key(group[0].header, ValueColumn(self._name, kinds), f"coalesce({cells})", records)
+                )
         return columns

@@ -6,8 +6,10 @@ must match a pattern, built from the first lines, that rules those out. Any othe
 
 import json
 import re
+from dataclasses import replace
 from decimal import Decimal
 from itertools import islice
+from typing import Any
 
 import duckdb
 
@@ -43,7 +45,11 @@ def read_flat_json_lines(file: File, reader: Reader) -> Cells | None:
         return None
     with file.path.open("rb") as handle:
         head = list(islice(iter(lambda: handle.readline(MB), b""), SAMPLE_ROWS))
-    kinds = _kinds(head)
+    try:
+        records = [json.loads(line.decode(), parse_float=Decimal) for line in head]
+    except (ValueError, ArithmeticError, RecursionError):
+        return None
+    kinds = _kinds(records)
     if not kinds:
         return None
     names = column_names(list(kinds))
@@ -52,7 +58,8 @@ def read_flat_json_lines(file: File, reader: Reader) -> Cells | None:
         for name, kind in zip(names, kinds.values(), strict=True)
     ):
         return None
-    rows = _count_proven_lines(file, kinds, reader)
+    usual = [key for key in kinds if all(key in record for record in records)]
+    rows, everywhere = _count_proven_lines(file, kinds, usual, reader)
     if not rows:
         return None
     sample = reader.engine.new_path()
@@ -65,24 +72,25 @@ def read_flat_json_lines(file: File, reader: Reader) -> Cells | None:
         return f"(from read_json({literal(str(path))}, {options}) as lines({aliases}))"
 
     fields = [
-        _field(name, key, kind, f"c{position}", reader)
+        replace(_field(name, key, kind, f"c{position}", reader), is_sparse=key not in everywhere)
         for position, (name, (key, kind)) in enumerate(zip(names, kinds.items(), strict=True))
     ]
-    cells = Cells(file.name, fields, relation(file.path), rows, sample=relation(sample))
+    cells = Cells(
+        file.name, fields, relation(file.path), rows, sample=relation(sample), has_optional_keys=True
+    )
     cells.places.mark(0, lines_origin(file), 1)
     return cells
 
 
-def _kinds(lines: list[bytes]) -> dict[str, str] | None:
+def _kinds(records: list[Any]) -> dict[str, str] | None:
     """Each key's kind of value, or None where the records are not flat and regular."""
     try:
-        records = [json.loads(line.decode(), parse_float=Decimal) for line in lines]
         seen: dict[str, set[str]] = {key: set() for key in max(records, key=len)}
         for record in records:
             for key, value in record.items():
                 if value is not None:
                     seen[key].add(_KINDS[type(value)])
-    except (ValueError, ArithmeticError, RecursionError, KeyError, TypeError, AttributeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         return None
     kinds = {key: found - {"integer"} if "decimal" in found else found for key, found in seen.items()}
     is_regular = all(len(found) <= 1 and key.isprintable() and key for key, found in kinds.items())
@@ -91,24 +99,37 @@ def _kinds(lines: list[bytes]) -> dict[str, str] | None:
     return {key: next(iter(found), "string") for key, found in kinds.items()}
 
 
-def _count_proven_lines(file: File, kinds: dict[str, str], reader: Reader) -> int | None:
-    members = []
+def _count_proven_lines(
+    file: File, kinds: dict[str, str], usual: list[str], reader: Reader
+) -> tuple[int, set[str]]:
+    """Gives 0 unless every line is proven. Also gives those of the `usual` keys that every line has."""
+    members = {}
     for key, kind in kinds.items():
         spellings = {json.dumps(key), json.dumps(key, ensure_ascii=False)}
         spelled = "|".join(re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", spelling) for spelling in spellings)
-        members.append(f"(?:{spelled}): ?(?:null|{_PATTERNS[kind]})")
-    record = rf"\{{{members[0]}{''.join(f'(?:, ?{member})?' for member in members[1:])}\}}"
+        members[key] = f"(?:{spelled}): ?(?:null|{_PATTERNS[kind]})"
+
+    def is_record(required: list[str]) -> str:
+        first, *others = members
+        rest = "".join(f"(?:, ?{members[key]}){'?' * (key not in required)}" for key in others)
+        return matches("line", rf"\{{{members[first]}{rest}\}}")
+
     lines = (
         f"read_csv({literal(str(file.path))}, auto_detect = false, header = false, columns = {{line: 'varchar'}}, "
         f"delim = '\x01', nullstr = '\x02', quote = '', escape = '', "
         f"max_line_size = {2 * MB}, buffer_size = {MAX_ROW_BYTES // 2})"
     )
+    # Stops at the first line that does not match, which includes a blank one.
+    lacking = (
+        f"case when {is_record(usual)} then null when {is_record([])} then "
+        f"list_filter([{', '.join(map(literal, usual))}]::varchar[], lambda key: key not in json_keys(line)) "
+        "else error('unproven') end"
+    )
     try:
-        # Stops at the first line that does not match, which includes a blank one.
-        test = f"case when {matches('line', record)} then true else error('unproven') end"
-        return int(reader.engine.value(f"select count(*) from {lines} where {test}"))
+        groups = reader.engine.run(f"select {lacking}, count(*) from {lines} group by all")
     except duckdb.Error:
-        return None
+        return 0, set()
+    return sum(count for _, count in groups), set(usual).difference(*(keys or () for keys, _ in groups))
 
 
 def _field(name: str, key: str, kind: str, cell: str, reader: Reader) -> Field:

@@ -39,7 +39,7 @@ class JsonRecords:
                 for line, record in enumerate(iter(partial(text.readline, limits.MAX_ROW_BYTES), ""), 1):
                     if len(record) == limits.MAX_ROW_BYTES:
                         raise limits.row_too_long(file.name, line)
-                    if not record.isspace():
+                    if not record.isspace() or record.strip(" \t\n"):
                         self._add_line(record, origin, line)
             except UnicodeDecodeError:
                 raise wrong_encoding(file.name) from None
@@ -75,7 +75,7 @@ class JsonRecords:
 
     def cells(self) -> Cells:
         cells = self._table.cells()
-        cells.faulty_rows = self._faulty_rows
+        cells.faulty_rows, cells.has_optional_keys = self._faulty_rows, True
         mistaken = {
             p for p in self._paths if (p, "absent") in self._outcomes and (p, "found") not in self._outcomes
         }
@@ -90,7 +90,9 @@ class JsonRecords:
             return
         for path, steps in self._paths.items():
             if path not in record:
-                record[path], outcome = _reach(record, steps)
+                value, outcome = _reach(record, steps)
+                if outcome != "absent":
+                    record[path] = value
                 self._outcomes.add((path, outcome))
         self._table.add(record, origin, line)
 

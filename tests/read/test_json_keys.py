@@ -1,0 +1,71 @@
+"""What both JSON readers report about keys that records lack, and about their counts."""
+
+import json
+
+import pytest
+
+from tablefeed.pipeline.model import Read
+from tablefeed.pipeline.settings import Amount
+from tablefeed.read import flat_json_lines
+from tablefeed.read.cells import Reader
+from tablefeed.read.engine import open_engine
+from tablefeed.read.parts import read_parts
+from tablefeed.read.rejects import Rejects
+
+
+@pytest.fixture(params=["small", "large"])
+def read(request, tmp_path, monkeypatch):
+    if request.param == "large":
+        monkeypatch.setattr(flat_json_lines, "WORTHWHILE_BYTES", 0)
+    with open_engine() as engine:
+
+        def read(text, paths=()):
+            path = tmp_path / "a.jsonl"
+            path.write_bytes(text.encode())
+            rejects = Rejects(engine.new_path(), Amount(0))
+            (cells,) = read_parts(
+                [(path.name, path)], None, Reader(engine, "a", Read(), rejects, [], paths=paths)
+            )
+            assert engine.value(f"select count(*) from {cells.relation}") == cells.rows
+            assert rejects.count == cells.faulty_rows
+            return cells
+
+        yield read
+
+
+def lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def sparse(cells):
+    assert cells.has_optional_keys
+    return [field.header for field in cells.fields if field.is_sparse]
+
+
+@pytest.mark.parametrize("place", [0, 5, 1500])
+def test_a_key_is_sparse_when_any_record_lacks_it_but_not_when_it_is_null(read, place):
+    records = [{"id": n, "a": None, "b": "x", "c": 1} for n in range(1501)]
+    assert sparse(read(lines(*records))) == []
+    del records[place]["b"]
+    assert sparse(read(lines(*records))) == ["b"]
+
+
+def test_a_key_that_comes_late_is_sparse(read):
+    assert sparse(read(lines(*[{"id": 1, "a": 1}] * 1500, {"id": 1, "a": 1, "b": 2}))) == ["b"]
+
+
+def test_two_spellings_of_a_key_count_together(read):
+    assert sparse(read(lines({"userId": 1}, {"user_id": 2}))) == []
+
+
+def test_a_path_is_sparse_when_absent_but_not_under_a_null(read):
+    text = lines({"a": {"x": 1, "y": 1}, "b": {"x": 1}}, {"a": {"x": 2}, "b": None})
+    assert sparse(read(text, ["a.x", "a.y", "b.x"])) == ["a.y"]
+
+
+@pytest.mark.parametrize(
+    "odd", ["{}", "[1]", "null", "{", '{"n": 1} {"n": 2}', '{"n": 1, "n": 2}', "\x02", "\x0c"]
+)
+def test_every_line_that_is_not_blank_is_a_row_or_a_reject(read, odd):
+    cells = read(lines(*[{"n": 1}] * 1100) + f"{odd}\n" + '{"n": 2}')
+    assert cells.rows + cells.faulty_rows == 1102
