@@ -121,7 +121,7 @@ def _with_lease(pipeline: Pipeline, batch: Batch, database: Database) -> Iterato
     with database.connect() as session:
         migrate(session)
         log = RunLog(session, pipeline.name)
-        if log.try_lease() or pipeline.overlap == "allow":
+        if log.try_lease() or not pipeline.runs_alone:
             # A cursor says what the tables hold, so with all of them gone the feed starts over.
             tables = [d.table for d in pipeline.destinations if d.table]
             are_gone = tables and not any(exists(session, table) for table in tables)

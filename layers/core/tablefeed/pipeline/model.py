@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from tablefeed.pipeline.pgtype import PgType
-from tablefeed.pipeline.remote import Ftp, Http, Sftp
+from tablefeed.pipeline.remote import Ftp, Http, Incremental, Sftp
 from tablefeed.pipeline.schedule import Schedule
 from tablefeed.pipeline.settings import Amount, CountOrShare, Duration, JmesPath, Section, Texts, TimeZone
 
@@ -167,6 +167,21 @@ class Source(Section):
         """None for a source that is fed by files dropped in the inbox."""
         return self.http or self.sftp or self.ftp
 
+    @property
+    def incremental(self) -> Incremental | None:
+        return self.http.incremental if self.http else None
+
+    @property
+    def keeps_cursor(self) -> bool:
+        """Whether a run brings only what earlier runs have not."""
+        server = self.sftp or self.ftp
+        return server.take == "new" if server else self.incremental is not None
+
+    @property
+    def takes_new_files_of_a_pattern(self) -> bool:
+        server = self.sftp or self.ftp
+        return bool(server and self.keeps_cursor and re.search(r"[*?[]", server.path))
+
 
 _SourceOrBlank = Annotated[
     Source, BeforeValidator(lambda value: value or {}, json_schema_input_type=Source | None)
@@ -188,6 +203,8 @@ class Destination(Section):
     """Narrows replace and sync to the values that the batch holds in these columns."""
     min_rows: CountOrShare | None = None
     """Refuse fewer rows than this count, or share of the table. For replace and sync, 1 by default."""
+    backfill: bool = True
+    """With false, a new or truncated table starts with the next batch, without what was fetched before."""
     formulas: Literal["text", "keep"] = "text"
     """In a .csv file, text that a spreadsheet would run as a formula is marked as text, unless this is keep."""
     sql: str | None = None
@@ -203,6 +220,21 @@ class Destination(Section):
     @property
     def deletes(self) -> bool:
         return self.mode in ("replace", "sync")
+
+    @property
+    def appends(self) -> bool:
+        """Whether a row that comes twice is stored twice."""
+        return self.mode == "append"
+
+    @property
+    def merges(self) -> bool:
+        """Whether a row is matched by its key, and keeps the values that the batch does not give."""
+        return self.mode in ("upsert", "sync")
+
+    @property
+    def clears(self) -> bool:
+        """Whether the old rows go before the new ones are written."""
+        return self.deletes and not self.merges
 
     @property
     def is_snapshot(self) -> bool:
@@ -239,6 +271,11 @@ class Pipeline(Section):
     @property
     def folder(self) -> Path:
         return self._path.parent
+
+    @property
+    def runs_alone(self) -> bool:
+        """Two runs from one cursor would fetch the same rows, so a cursor overrules `overlap: allow`."""
+        return self.overlap == "skip" or any(source.keeps_cursor for source in self.sources.values())
 
     @property
     def inbox_sources(self) -> list[str]:

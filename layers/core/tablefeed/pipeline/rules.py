@@ -48,7 +48,7 @@ def _destination(given: dict[str, Any], sources: list[str], has_transform: bool)
     if bool(given.get("table")) == bool(given.get("file")):
         yield (), "give either table or file"
     elif given.get("file"):
-        for key in given.keys() & {"mode", "key", "scope", "min_rows"}:
+        for key in given.keys() & {"mode", "key", "scope", "min_rows", "newest", "backfill"}:
             if (key, mode) != ("mode", "replace"):
                 yield (key,), f"a file is written whole, so it takes no {key}"
     elif not mode:
@@ -57,6 +57,8 @@ def _destination(given: dict[str, Any], sources: list[str], has_transform: bool)
         yield ("mode",), f"{mode} needs a key: the columns that identify a row"
     if mode in ("append", "upsert") and given.get("scope"):
         yield ("scope",), "scope narrows replace and sync only"
+    if mode in ("append", "replace") and given.get("table") and given.get("newest"):
+        yield ("newest",), "newest chooses among the rows of a key, which only upsert and sync do"
     if given.get("sql") and given.get("from"):
         yield ("from",), "give either sql or from"
     elif given.get("from") and sources and not has_transform and given["from"] not in sources:
