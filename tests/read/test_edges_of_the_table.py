@@ -34,7 +34,7 @@ def first_column(feed):
         ("Account,55501,Currency,EUR\nFrom,2026-02-01,To,2026-02-28\n\n" + STATEMENT, ["2026-02-02", "2026-02-03"]),
         ("Holder,Account,Currency,\nAda,55501,EUR,\n,,,\n" + STATEMENT, ["2026-02-02", "2026-02-03"]),
         ("Account,5\nHolder,Ada\nBranch,North\nOpening,100\nClosing,997\n\n" + STATEMENT, ["2026-02-02", "2026-02-03"]),
-        (",area,n\n,A,1\n,B,3\n,(a) Early figures,\n,Source: our own count,\n", ["A", "B"]),
+        (",area,n\n,A,1\n,B,3\n,,\n,(a) Early figures,\n,Source: our own count,\n", ["A", "B"]),
         ("n,tags|kinds\n1,a|b\n", ["1"]),
     ],
 )  # fmt: skip

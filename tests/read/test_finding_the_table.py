@@ -32,8 +32,12 @@ SAVED_AGAIN = {
     "export details": "Report:,Stock\nExported,2026-03-01\nUser,kim\n\n" + CLEAN,
     "padded export details": "Report,Stock,\nExported,2026-03-01,\n,,\n" + CLEAN,
     "comments": "# stock, counted, by hand\n# second line\n" + CLEAN,
-    "group names": "Item,,Weight\n" + CLEAN,
-    "units": "sku,part,grams\n,,(g)\n" + BODY,
+    "many comments": "# stock\n" * 90 + CLEAN,
+    "details right above the header": "Stock,,\nExported,2026-03-01,\n" + CLEAN,
+    "trailer": CLEAN + "TRAILER,3\n",
+    "padded notes below": CLEAN + ",,\nNotes,,\nCounted by the night shift,,\n",
+    "padded details below": CLEAN + ",,\nExported,2026-03-01,\n",
+    "notes with commas below": CLEAN + "\nCounted by Kim, Lee, Max, and Noor\n",
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n") + "  \n",
     "bare separators": CLEAN.replace("12,", ",,\n , , \n12,") + ",,\n" * 100,
     "separator after the header": "sku,part,grams,\n" + BODY,
@@ -62,7 +66,8 @@ def test_a_file_saved_another_way_gives_the_same_rows(feed, text, declared):
 
 
 def test_skipped_lines_are_named(feed):
-    result = feed.load("Stock list\n\nsku,part,grams\n,,g\n" + BODY + "\nTotal,,49.75\nExported by kim\n")
+    text = "Stock list\n\nsku,part,grams\n,,g\n" + BODY + "\nTotal,,49.75\nExported by kim\n"
+    result = feed.declared(text, {}, units=True)
     for note in ("above the table: lines 1 to 2", "units: line 4", "blank rows: line 8", "totals: line 9"):
         assert note in result.notes
     assert "below the table: line 10" in result.notes

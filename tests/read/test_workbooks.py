@@ -41,7 +41,7 @@ def test_the_table_is_found_and_rejects_have_the_sheets_row(feed):
         ["Stock"],
         [],
         ["sku", "grams"],
-        [None, "(g)"],
+        [],
         ["a", 2],
         [],
         ["b", "#DIV/0!"],

@@ -11,6 +11,7 @@ Presence = Literal["always", "sometimes", "gone"]
 class Remembered:
     decimal_mark: str | None = None
     day_first: bool | None = None
+    currency: str | None = None
     is_text: bool = False  # its values were inferred to be text
     presence: Presence = "always"  # "sometimes" is for a JSON key that some records lack
 

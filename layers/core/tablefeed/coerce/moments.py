@@ -4,7 +4,18 @@ import calendar
 import re
 from dataclasses import dataclass, replace
 
-from tablefeed.coerce.reading import NOTHING, Clues, Reading, Values, X, compiled, fitting, weight, when
+from tablefeed.coerce.reading import (
+    NOTHING,
+    Clues,
+    Doubt,
+    Reading,
+    Values,
+    X,
+    are_strays,
+    compiled,
+    fitting,
+    when,
+)
 from tablefeed.errors import RunError
 from tablefeed.pipeline.pgtype import PgType
 from tablefeed.read.engine import literal, matches
@@ -52,6 +63,7 @@ _YMD, _DMY, _MDY = ("year", "month", "day"), ("day", "month", "year"), ("month",
 _YEAR_FIRST = _Form(rf"(YEAR)[-/.]({_MONTH})[-/.]({_DAY})", _YMD, "2024-01-31")
 _DAY_FIRST = _Form(rf"({_DAY})[-/.]({_MONTH})[-/.](YEAR)", _DMY, "31/01/2024", "%d/%m/%Y")
 _MONTH_FIRST = _Form(rf"({_MONTH})[-/.]({_DAY})[-/.](YEAR)", _MDY, "01/31/2024", "%m/%d/%Y")
+_ORDERS = (_MONTH_FIRST, _DAY_FIRST)
 _COMPACT = _Form(rf"({_LIKELY_YEAR})(0[1-9]|1[0-2])(\d\d)", _YMD, "20240131")
 _FORMS = (
     _YEAR_FIRST,
@@ -68,57 +80,97 @@ def moment_reading(target: PgType | None, values: Values, clues: Clues) -> Readi
     """With no target, gives the type that takes every value, or None."""
     if clues.format:
         return _formatted(target, clues.format, clues)
-    iso = _iso(clues, "any", None)
-    found = {_YEAR_FIRST: fitting(iso, values)}
+    found = {_YEAR_FIRST: fitting(_iso(clues, "any", None), values)}
     is_iso = len(found[_YEAR_FIRST]) == len(values)
     if not is_iso:
-        forms = _FORMS if clues.inferred else (*_FORMS, _COMPACT)
-        others = found[_YEAR_FIRST]
-        found = {form: fitting(form.whole(clues), values) for form in forms}
+        forms = [*_FORMS] if clues.inferred else [*_FORMS, _COMPACT]
         if clues.day_first is not None:
-            found[_MONTH_FIRST if clues.day_first else _DAY_FIRST] = []
-        is_iso = len(others) == len(found[_YEAR_FIRST])
-    typed_by_hand = {form: weight(texts, values) for form, texts in found.items() if texts}
-    if clues.real_dates and len(typed_by_hand) > 1:
-        typed_by_hand.pop(_YEAR_FIRST, None)
-    form = max(typed_by_hand, key=typed_by_hand.__getitem__, default=_YEAR_FIRST)
-    moments = {*found[form], *found[_YEAR_FIRST]}
-    if target is None and len(moments) < len(values):
+            forms.remove(_ORDERS[not clues.day_first])
+        in_iso = found[_YEAR_FIRST]
+        found = {form: fitting(form.whole(clues), values) for form in forms}
+        is_iso = len(in_iso) == len(found[_YEAR_FIRST])
+    if target is None and len(set().union(*found.values())) < len(values):
         return None
+    choice = _choose_form({form: set(texts) for form, texts in found.items() if texts}, clues)
+    form = choice.form
+    moments = {*found[form], *found[_YEAR_FIRST]}
     zoned = set(fitting(rf".*:\d.*(?:Z|UTC|GMT|{_OFFSET})", dict.fromkeys(moments, 1)))
     naive = moments - zoned
+    steps = [] if form == _YEAR_FIRST and is_iso else _to_iso(form, clues)
     if target is None:
-        if zoned and naive and not clues.timezone:
+        if len(moments) < len(values) or (zoned and naive and not clues.timezone):
             return None
         has_clock = any(":" in value for value in moments)
         target = PgType(
             "timestamptz" if zoned or (has_clock and clues.timezone) else "timestamp" if has_clock else "date"
         )
-    if target.name == "timestamptz" and not clues.timezone and weight(naive, values) > weight(zoned, values):
+        if not has_clock:  # even midnight, further down, makes it a timestamp
+            steps.insert(0, f"case when not contains({X}, ':') then {X} end")
+    if target.name == "timestamptz" and not clues.timezone and naive and not zoned:
         return _without_zone(target, min(naive))
+    if choice.doubt:
+        return Reading(target, (NOTHING,), doubt=choice.doubt)
     complaint = f"not {_kind(target, clues)} written like {form.example}"
-    steps = [] if form == _YEAR_FIRST and is_iso else _to_iso(form, clues)
-    findings = {}
-    if form in (_DAY_FIRST, _MONTH_FIRST):
-        rival = _MONTH_FIRST if form == _DAY_FIRST else _DAY_FIRST
-        ours, theirs = set(found[form]), set(found[rival])
-        contested = sorted(value for value in ours & theirs if len(set(_day_and_month(value))) == 2)
-        if contested and ours == theirs:
-            return _without_order(target, contested[0])
-        if ours == theirs or theirs - ours:  # nothing proves the order, or the column has both
-            complaint += " (day and month come in both orders: give the column a format)" * bool(
-                theirs - ours
-            )
-            has_two = (
-                f"{matches(X, (form if ours == theirs else rival).whole(clues))} and {_part(1)} <> {_part(2)}"
-            )
-            steps.insert(0, f"case when not ({has_two}) then {X} end")
-        elif (
-            all(":" not in value for value in ours)
-            and len(marks := set(re.sub(r"\d", "", "".join(ours)))) == 1
-        ):
+    findings, learned = {}, {}
+    if choice.is_unsettled:
+        complaint += " (day and month come in both orders: give the column a format)" * choice.is_mixed
+        is_ambiguous = " and ".join(
+            [*(matches(X, order.whole(clues)) for order in _ORDERS), f"{_part(1)} <> {_part(2)}"]
+        )
+        steps.insert(0, f"case when not ({is_ambiguous}) then {X} end")
+    elif form in _ORDERS:
+        learned["day_first"] = form == _DAY_FIRST
+        text = "".join(found[form])
+        if ":" not in text and len(marks := set(re.sub(r"\d", "", text))) == 1:
             findings["format"] = (form.format or "").replace("/", marks.pop())
-    return Reading(target, (*steps, *_from_iso(target, clues)), complaint, findings=findings)
+    return Reading(target, (*steps, *_from_iso(target, clues)), complaint, findings=findings, learned=learned)
+
+
+@dataclass(frozen=True)
+class _Choice:
+    form: _Form
+    is_unsettled: bool = False  # so a value with two readings must not load
+    is_mixed: bool = False
+    doubt: Doubt | None = None
+
+
+def _choose_form(found: dict[_Form, set[str]], clues: Clues) -> _Choice:
+    """The commonest form. A date with its year first has one reading, so it is taken beside any other."""
+    forms = [form for form in found if form != _YEAR_FIRST] or [_YEAR_FIRST]
+    if len({form in _ORDERS or form for form in forms}) > 1:
+        counts = clues.census.count(matches(X, form.whole(clues)) for form in forms)
+        forms = [max(forms, key=lambda form: counts[forms.index(form)][0])]
+    if forms[0] not in _ORDERS or clues.day_first is not None:
+        return _Choice(forms[0])
+    return _choose_order([found.get(form, set()) for form in _ORDERS], clues)
+
+
+def _choose_order(found: list[set[str]], clues: Clues) -> _Choice:
+    """Lists here have month first at index False, and day first at index True."""
+    remembered = clues.remembered.day_first
+    proofs = [
+        (len(only := found[order] - found[not order]), min(only, default="")) for order in (False, True)
+    ]
+    if all(count for count, _ in proofs) or (remembered is not None and proofs[not remembered][0]):
+        reads = [matches(X, form.whole(clues)) for form in _ORDERS]
+        proofs = clues.census.count(f"{reads[order]} and not {reads[not order]}" for order in (False, True))
+    order = max((True, False), key=lambda order: (proofs[order][0], order == remembered))
+    (ours, example), (theirs, _) = proofs[order], proofs[not order]
+    if remembered is not None and order != remembered:
+        now, before = ("day", "month") if order else ("month", "day")
+        why = f"has the {now} first, and earlier batches had the {before} first. {_order_advice(example, order)}"
+        return _Choice(_ORDERS[order], doubt=Doubt(example, why, contradicts=True))
+    if ours or remembered is not None:
+        is_mixed = bool(theirs) and not are_strays(theirs, ours)
+        return _Choice(_ORDERS[order], is_unsettled=is_mixed, is_mixed=is_mixed)
+    for value in sorted(found[order]):
+        first, second = _day_and_month(value)
+        if first != second:
+            either = (
+                f"could be {first} {calendar.month_name[second]} or {second} {calendar.month_name[first]}."
+            )
+            return _Choice(_ORDERS[order], doubt=Doubt(value, f"{either} {_order_advice(value, order)}"))
+    return _Choice(_ORDERS[order], is_unsettled=True)
 
 
 def time_reading(target: PgType, values: Values) -> Reading:
@@ -141,19 +193,18 @@ def _part(number: int) -> str:
     return rf"try_cast(regexp_extract({X}, '^(\d+).(\d+)', {number}) as integer)"
 
 
-def _without_order(target: PgType, value: str) -> Reading:
-    first, second = _day_and_month(value)
-    either = f"could be {first} {calendar.month_name[second]} or {second} {calendar.month_name[first]}."
-    mark = value.lstrip("0123456789")[0]
+def _order_advice(value: str, day_first: bool) -> str:
+    written = (_ORDERS[day_first].format or "").replace("/", value.lstrip("0123456789")[0])
     clock = ("", " %H:%M", " %H:%M:%S")[min(value.count(":"), 2)]
-    advice = f'Give the column a format, such as  format: "%d{mark}%m{mark}%Y{clock}",'
-    advice += "  or set read.day_first (--day-first or --month-first)."
-    return Reading(target, (NOTHING,), doubt=(value, f"{either} {advice}"))
+    return (
+        f'Give the column a format, such as  format: "{written}{clock}",  '
+        "or set read.day_first (--day-first or --month-first)."
+    )
 
 
 def _without_zone(target: PgType, value: str) -> Reading:
     advice = "has no time zone, and timestamptz needs one. Set read.timezone (or --timezone), such as UTC."
-    return Reading(target, (NOTHING,), doubt=(value, advice))
+    return Reading(target, (NOTHING,), doubt=Doubt(value, advice))
 
 
 def _kind(target: PgType, clues: Clues) -> str:
@@ -196,7 +247,6 @@ def _clock_sql() -> str:
 
 
 def _to_iso(form: _Form, clues: Clues) -> list[str]:
-    """A date with its year first has one reading, so it is taken beside any other form."""
     names = (*_CLOCK_PARTS, "zone")
     parts = _extract(form.whole(clues), (*form.order, *names))
     if form != _YEAR_FIRST:

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from tablefeed.coerce.reading import Clues, Values, X, fitting, weight
-
-CONTESTED = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"  # a fraction to some, and thousands to others
+from tablefeed.coerce.reading import Clues, X
 
 _SPACES = " \u00a0\u202f'’"
-_OTHER_MARK = {".": ",", ",": ".", None: ""}
+OTHER_MARK = {".": ",", ",": ".", None: ""}
 
 
 @dataclass(frozen=True)
@@ -17,11 +15,12 @@ class Spelling:
     signs: str
     leading_zeros: bool
     exponent: bool = True
+    fraction: str | None = None  # a pattern for the digits after the mark, which must allow no more than fit
 
     @classmethod
     def widest(cls, mark: str | None, clues: Clues) -> "Spelling":
         is_strict = clues.inferred and not clues.plain_numbers
-        separators = "" if clues.plain_numbers else _SPACES + _OTHER_MARK[mark]
+        separators = "" if clues.plain_numbers else _SPACES + OTHER_MARK[mark]
         return cls(mark, separators, "-−" if is_strict else "-+−", leading_zeros=not clues.inferred)
 
     def narrowed_to(self, numbers: list[str]) -> "Spelling":
@@ -43,6 +42,7 @@ class Spelling:
         number = f"(?:{'|'.join(wholes)})"
         if self.mark:
             fraction = r"\d+" if decimals is None else rf"\d{{1,{decimals}}}0*" if decimals else "0+"
+            fraction = self.fraction or fraction
             bare_mark = f"[{self.mark}]?" if self.leading_zeros else ""
             number = f"(?:{number}{bare_mark}|{number}?[{self.mark}]{fraction})"
         return f"[{self.signs}]?{number}" + (r"(?:[eE][-+]?\d{1,3})?" if self.exponent else "")
@@ -60,36 +60,3 @@ class Spelling:
     def _changes(self) -> dict[str, str]:
         changes = dict.fromkeys(self.separators, "")
         return changes | ({",": "."} if self.mark == "," else {}) | ({"−": "-"} if "−" in self.signs else {})
-
-
-def settle_mark(values: Values, clues: Clues, is_whole: bool) -> tuple[str | None, list[str], str | None]:
-    """The decimal mark, the marks that some value proves, and any value that is left with two readings."""
-    if clues.plain_numbers or clues.decimal:
-        return "." if clues.plain_numbers else clues.decimal, [], None
-    marked = {value: count for value, count in values.items() if "." in value or "," in value}
-    point, comma = (set(fitting(Spelling.widest(mark, clues).pattern(), marked)) for mark in ".,")
-    proofs = {".": weight(point - comma, values), ",": weight(comma - point, values)}
-    if proven := [mark for mark, count in proofs.items() if count]:
-        return max(proven, key=proofs.__getitem__), proven, None
-    if not (contested := sorted(point & comma)):
-        return None, [], None
-    mark = _customary_mark(contested, values, clues.delimiter, is_whole)
-    if (theirs := clues.neighbours_decimal) and theirs != mark:
-        # Another column's "7,8" may be a list and its 15.01 a date, so it overrules neither custom nor a 987.
-        is_against_custom = clues.delimiter in (",", None) and mark is not None
-        looks_like_thousands = any(theirs in value for value in contested) and fitting(r"-?\d+", values)
-        mark = None if is_against_custom or looks_like_thousands else theirs
-    return mark, [], None if mark else contested[0]
-
-
-def _customary_mark(
-    contested: list[str], values: Values, delimiter: str | None, is_whole: bool
-) -> str | None:
-    has_points, has_commas = (any(mark in value for value in contested) for mark in ".,")
-    commas_are_decimal = delimiter == ";"  # semicolons separate fields where commas are taken
-    if is_whole and has_points != has_commas and has_points == commas_are_decimal:
-        return "," if has_points else "."
-    if has_commas or commas_are_decimal or (is_whole and any(value.endswith("000") for value in contested)):
-        return None
-    # Programs write a point. Only tabs or pipes, with 987 beside 1.234, speak against it.
-    return None if delimiter in ("\t", "|") and fitting(r"-?\d+", values) else "."

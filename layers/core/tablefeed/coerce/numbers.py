@@ -3,7 +3,9 @@
 from dataclasses import replace
 from decimal import Decimal
 
-from tablefeed.coerce.number_spelling import CONTESTED, Spelling, settle_mark
+from tablefeed.coerce.amounts import find_amounts
+from tablefeed.coerce.decimal_mark import AMBIGUOUS, Mark, settle_mark
+from tablefeed.coerce.number_spelling import Spelling
 from tablefeed.coerce.reading import NOTHING, Clues, Reading, Values, X, compiled, fitting, when
 from tablefeed.pipeline.pgtype import BIGINT, NUMERIC, PgType
 from tablefeed.read.engine import matches
@@ -14,49 +16,106 @@ NUMBER_TYPES = (*INTEGERS, *FLOATS, "numeric")
 WIDEST_DECIMAL = 38  # DuckDB's; wider values travel as text
 
 _NOT_FINITE = "(?i:[-+]?inf(?:inity)?|nan)"
-_CODE_LIKE = r".*(?: |[eE]\d|\..*\..*\.).*"  # 555 123 456, 12E3, 192.168.100.200
+_CODE = r"[-−]?\d+(?:(?: \d+)+|[eE]\d+|(?:\.\d+){3,})"  # 555 123 456, 12E3, 192.168.100.200
 
 
 def number_reading(target: PgType | None, values: Values, clues: Clues) -> Reading | None:
     """With no target, gives the narrowest type that takes every value, or None."""
-    mark, proven, contested = settle_mark(values, clues, is_whole=bool(target and target.name in INTEGERS))
-    widest = Spelling.widest(mark or ("." if contested else None), clues)
-    numbers = [value for value in fitting(widest.pattern(), values) if value.strip("-+−.,")[:1].isdigit()]
-    if target is None and (len(numbers) < len(values) or _are_codes(numbers, mark, clues)):
+    amounts = find_amounts(values, clues)
+    values, clues = amounts.plain(values), replace(clues, census=clues.census.after(amounts.steps))
+    if target is None and not _may_be_numbers(values, clues):
         return None
-    if contested:
-        either = f"could be {contested.replace(',', '.')} or {contested.replace(',', '').replace('.', '')}."
-        advice = 'Set read.decimal (or --decimal) to "." or ",".'
-        return Reading(target or NUMERIC, (NOTHING,), doubt=(contested, f"{either} {advice}"))
+    mark = settle_mark(values, clues, is_integer=bool(target and target.name in INTEGERS))
+    if mark.doubt:
+        return Reading(target or NUMERIC, (NOTHING,), doubt=mark.doubt)
+    widest, refused = Spelling.widest(mark.decimal, clues), _refused(mark, clues)
+    numbers = [value for value in fitting(widest.pattern(), values) if value.strip("-+−.,")[:1].isdigit()]
     spelling = widest.narrowed_to(numbers)
+    may_need_refusing = (
+        clues.is_key or mark.is_mixed or spelling.exponent or set(spelling.separators) & {" ", "."}
+    )
+    if refused and may_need_refusing:
+        numbers = [number for number in numbers if not compiled(refused).fullmatch(number)]
+    if target is None and len(numbers) < len(values):
+        return None
     plain = spelling.plain(numbers)
     whole_digits, needed_scale, written_scale = _digits(plain)
     fits_bigint = whole_digits < 19 or all(-(2**63) <= Decimal(number) < 2**63 for number in plain)
     if target is None:
         is_whole = not written_scale and not spelling.exponent
-        if is_whole and not fits_bigint and not clues.plain_numbers:
-            return None  # so long a run of digits is an identifier
+        if not clues.plain_numbers and (not fits_bigint if is_whole else clues.is_key):
+            return None  # so long a run of digits is an identifier, and so is a key such as 1.1
         target = BIGINT if is_whole and fits_bigint else NUMERIC
-        spelling = replace(spelling, mark=None) if target == BIGINT else spelling
+        distinct = (
+            replace(spelling, mark=None) if target == BIGINT else _keeping_distinct(spelling, numbers, clues)
+        )
+        if distinct is None:
+            return None
+        spelling = distinct
     elif clues.inferred and target == BIGINT and (needed_scale or not fits_bigint):
         target = NUMERIC  # the table's column widens
-    steps, complaint = _steps(target, spelling, whole_digits, written_scale), _complaint(target)
-    if clues.inferred and fitting(r"(?:\+|-?0)\d.*", values):
-        complaint += (
-            " as it is written (an inferred type keeps leading zeros and plus signs: declare the column)"
-        )
-    if len(proven) > 1:
-        steps = (f"case when not {matches(X, CONTESTED)} then {X} end", *steps)
-        complaint += f' with the decimal mark "{mark}" (the column has both marks: set read.decimal)'
-    return Reading(target, steps, complaint, findings={"decimal": proven[0]} if len(proven) == 1 else {})
+    steps = [*amounts.steps, *_steps(target, spelling, whole_digits, written_scale)]
+    if refused and may_need_refusing:
+        steps.insert(len(amounts.steps), f"case when not {matches(X, refused)} then {X} end")
+    complaint = _complaint(target) + _explanation(values, mark, clues)
+    if amounts.has_other_currencies:
+        complaint += f" in {amounts.currency}, the column's currency"
+    findings = {}
+    if mark.decimal and (mark.is_proved or clues.remembered.decimal_mark):
+        findings = {"decimal": mark.decimal} | ({"thousands": "shown"} if mark.shows_thousands else {})
+    learned = {"currency": amounts.currency} if amounts.currency else {}
+    if mark.decimal and not (clues.plain_numbers or mark.is_mixed):
+        learned["decimal_mark"] = mark.decimal
+    return Reading(target, tuple(steps), complaint, findings=findings, learned=learned)
 
 
-def _are_codes(numbers: list[str], mark: str | None, clues: Clues) -> bool:
-    fractions = [number for number in numbers if mark and mark in number and "e" not in number.lower()]
-    if not clues.plain_numbers and len({n.rstrip("0") for n in fractions}) < len(fractions):
-        return True  # 1.1 and 1.10 are two versions, and would be one number
-    has_fractions = any(mark and mark in number for number in numbers)
-    return not clues.plain_numbers and not has_fractions and any(map(compiled(_CODE_LIKE).fullmatch, numbers))
+def _may_be_numbers(values: Values, clues: Clues) -> bool:
+    either = "|".join(Spelling.widest(mark, clues).pattern() for mark in ".,")
+    return all(map(compiled(either).fullmatch, values))
+
+
+def _refused(mark: Mark, clues: Clues) -> str:
+    """A pattern for numbers that would load as something that their writer may not have meant."""
+    patterns = [AMBIGUOUS] * mark.is_mixed
+    if clues.inferred and not clues.plain_numbers:
+        patterns.append(_CODE)
+        if clues.is_key and mark.decimal:
+            patterns.append(rf".*[{mark.decimal}]\d*0")  # the key 1.10 would overwrite 1.1
+    return "|".join(patterns)
+
+
+def _explanation(values: Values, mark: Mark, clues: Clues) -> str:
+    if mark.is_mixed:
+        return f' with the decimal mark "{mark.decimal}" (the column has both marks: set read.decimal)'
+    if clues.inferred and fitting(rf"(?:\+|-?0)\d.*|{_refused(mark, clues) or _CODE}", values):
+        return " as it is written (its type was inferred, and would alter the value: declare the column)"
+    other = Spelling.widest("," if mark.decimal == "." else ".", clues).pattern()
+    if mark.decimal and set(fitting(other, values)) - set(
+        fitting(Spelling.widest(mark.decimal, clues).pattern(), values)
+    ):
+        return f' with the decimal mark "{mark.decimal}" (see read.decimal)'
+    return ""
+
+
+def _keeping_distinct(spelling: Spelling, numbers: list[str], clues: Clues) -> Spelling | None:
+    """None if the column has both 1.1 and 1.10, which are two versions and would be one number.
+
+    As a rule a writer pads every fraction or none. Then a pattern rules it out, with no look at the whole file.
+    """
+    mark = spelling.mark
+    if clues.plain_numbers or clues.remembered.decimal_mark or not mark:
+        return spelling
+    fractions = {number.partition(mark)[2] for number in numbers if "e" not in number.lower()} - {""}
+    lengths = set(map(len, fractions))
+    if len(lengths) == 1 and not spelling.exponent:
+        return replace(spelling, fraction=rf"\d{{{max(lengths)}}}")
+    if lengths and not spelling.exponent and not any(f.endswith("0") for f in fractions - {"0"}):
+        return replace(spelling, fraction=rf"(?:\d{{0,{max(lengths) - 1}}}[1-9]|0)")
+    is_fraction = matches(X, rf"[^eE]*[{mark}]\d+")
+    texts, distinct = clues.census.ask(
+        *(f"count(distinct {of}) filter (where {is_fraction})" for of in (X, f"rtrim({X}, '0')"))
+    )
+    return spelling if texts == distinct else None
 
 
 def _complaint(target: PgType) -> str:

@@ -1,16 +1,27 @@
 """A reading: one way to turn a column's text into one type, exactly or not at all."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import Any
 
+from tablefeed.column_memory import Remembered
 from tablefeed.pipeline.pgtype import TEXT, PgType
 from tablefeed.read.engine import matches
 
 X = "\0"  # in a step's SQL: the value from the step before. No quoted literal holds this character.
 
-Values = Mapping[str, float]  # a sample of a column's distinct texts, each weighted by its rows
+Values = Mapping[str, int]  # some of a column's distinct texts, each with its count in the sample
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Why a column cannot be read until the user decides."""
+
+    value: str
+    why: str  # completes a sentence that starts with the value
+    contradicts: bool = False  # earlier batches, so keeping the column as text is no way out
 
 
 @dataclass(frozen=True)
@@ -18,17 +29,47 @@ class Reading:
     type: PgType
     steps: tuple[str, ...] = ()  # SQL that gives NULL for what it cannot take exactly
     complaint: str = ""  # completes "The value is …"
-    doubt: tuple[str, str] | None = None  # a value with two readings, and the words that follow it
+    doubt: Doubt | None = None
     note: str | None = field(default=None, compare=False)
-    findings: Mapping[str, str] = field(default_factory=dict, compare=False)  # `decimal`, `format`
+    findings: Mapping[str, str] = field(
+        default_factory=dict, compare=False
+    )  # `decimal`, `thousands`, `format`
+    learned: Mapping[str, Any] = field(default_factory=dict, compare=False)  # changes to what is remembered
+
+
+@dataclass(frozen=True)
+class Census:
+    """Asks all of a column's values. A sample shows which spellings there are, but never decides between them."""
+
+    run: Callable[[str, tuple[str, ...]], Sequence[Any]]
+    value: str  # SQL
+
+    def ask(self, *aggregates: str) -> Sequence[Any]:
+        return self.run(self.value, aggregates)
+
+    def count(self, conditions: Iterable[str]) -> list[tuple[int, str]]:
+        """For each condition on X, how many values meet it, and one of them."""
+        answers = self.ask(
+            *(f"{of}({X}) filter (where {test})" for test in conditions for of in ("count", "min"))
+        )
+        return list(zip(answers[::2], answers[1::2], strict=True))
+
+    def after(self, steps: Iterable[str]) -> "Census":
+        value = self.value
+        for step in steps:
+            value = step.replace(X, value)
+        return replace(self, value=value)
 
 
 @dataclass(frozen=True)
 class Clues:
-    """What is known about a column's spelling besides its values."""
+    """What is known about a column's spelling besides the values of its sample."""
 
+    census: Census
+    remembered: Remembered
     decimal: str | None = None  # set by the user
-    neighbours_decimal: str | None = None  # shown by the file's other columns
+    neighbours: Mapping[str, str] = field(default_factory=dict)  # the findings of the file's other columns
+    wants_proof: bool = False  # another column is in doubt, so look for proof even where custom would do
     delimiter: str | None = None
     day_first: bool | None = None
     timezone: str | None = None
@@ -36,6 +77,7 @@ class Clues:
     plain_numbers: bool = False
     real_dates: bool = False
     inferred: bool = False  # nobody chose the type, so it must not alter a value such as 007
+    is_key: bool = False
 
 
 AS_TEXT = Reading(TEXT)
@@ -52,8 +94,9 @@ def fitting(pattern: str, values: Values) -> list[str]:
     return list(filter(compiled(pattern).fullmatch, values))
 
 
-def weight(found: list[str] | set[str], values: Values) -> float:
-    return sum(map(values.__getitem__, found))
+def are_strays(few: int, many: int) -> bool:
+    """Whether values with another spelling are slips, and not a sign that the column has two writers."""
+    return few < many and (few <= 1 or few * 10 <= many)
 
 
 def when(pattern: str, result: str = X) -> str:

@@ -15,14 +15,15 @@ from tablefeed.coerce.reading import (
     X,
     compiled,
     fitting,
-    weight,
+    when,
 )
 from tablefeed.pipeline.pgtype import TEXT, PgType
 from tablefeed.read.cells import Family
 from tablefeed.read.engine import literal, matches
 from tablefeed.read.rejects import shown
-from tablefeed.table_detection.row_shape import look
+from tablefeed.table_detection.row_shape import kind_of
 
+_CLOCK = r"(?:[01]\d|2[0-3])(?::[0-5]\d){2}(?:\.\d{1,6})?"
 _ITEM = r'"(?:[^"\\]|\\.)*"|[^\s,"{}\[\]](?:[^,"{}\[\]]*[^\s,"{}\[\]])?'
 _ITEMS = rf"\s*(?:(?:{_ITEM})\s*(?:,\s*(?:{_ITEM})\s*)*)?"
 
@@ -53,35 +54,42 @@ def infer(values: Values, families: tuple[Family, ...], clues: Clues) -> Reading
     if not values:
         return Reading(TEXT, (NOTHING,))
     clues = replace(clues, inferred=True)
-    if "boolean" in families and all(value.lower() in ("true", "false") for value in values):
-        return boolean_reading(is_inferred=True)
     reading = None
-    if all(map(compiled(r"(?s).{0,60}\d.{0,1000}").fullmatch, values)):
+    if "boolean" in families and all(value.lower() in ("true", "false") for value in values):
+        reading = boolean_reading(is_inferred=True)
+    elif all(map(compiled(r"(?s).{0,60}\d.{0,1000}").fullmatch, values)):
         if "number" in families:
             reading = number_reading(None, values, clues)
         if "moment" in families and reading is None:
             reading = moment_reading(None, values, clues)
-        if "moment" in families and len(
-            fitting(r"(?:[01]\d|2[0-3])(?::[0-5]\d){2}(?:\.\d{1,6})?", values)
-        ) == len(values):
-            reading = time_reading(PgType("time"), values)
-    return reading or replace(AS_TEXT, note=_why_text(values, families, clues))
+        if "moment" in families and len(fitting(_CLOCK, values)) == len(values):
+            reading = Reading(
+                PgType("time"), (when(_CLOCK, f"try_cast({X} as time)"),), "not a time like 13:45:00"
+            )
+    if reading and clues.remembered.is_text:
+        return as_text("it was text in earlier batches. Declare the column's type to convert it.")
+    return reading or as_text(_why_text(values, families, clues))
+
+
+def as_text(note: str | None) -> Reading:
+    return Reading(TEXT, note=note, learned={"is_text": True})
 
 
 def _why_text(values: Values, families: tuple[Family, ...], clues: Clues) -> str | None:
     """Says which value keeps a column of mostly numbers or dates from being one."""
     some = dict(sorted(values.items(), key=lambda item: -item[1])[:50])
     for family, kind, read in (("number", "number", number_reading), ("moment", "date", moment_reading)):
-        if family in families and 2 * weight([v for v in some if look(v) == kind], some) >= sum(
+        if family in families and 2 * sum(n for v, n in some.items() if kind_of(v) == kind) >= sum(
             some.values()
         ):
             suspects = sorted(
-                values, key=lambda value: (look(value) == kind, not re.match(r"0\d|\+", value), -len(value))
+                values,
+                key=lambda value: (kind_of(value) == kind, not re.match(r"0\d|\+", value), -len(value)),
             )
             odd = next((value for value in suspects[:20] if read(None, {value: 1}, clues) is None), None)
             if odd is None or (family == "moment" and ":" in odd[:3]):
                 return f"its {kind}s are written in more than one way."
-            if look(odd) != kind:
+            if kind_of(odd) != kind:
                 return f"{shown(odd)} is not a {kind}. If it means that there is no value, list it in read.nulls."
             return f"{shown(odd)} would change as a {kind}. Declare the column's type, or its format, to convert it."
     return None
@@ -89,13 +97,14 @@ def _why_text(values: Values, families: tuple[Family, ...], clues: Clues) -> str
 
 def _array_reading(target: PgType, values: Values, clues: Clues) -> Reading:
     """Takes a JSON array or Postgres's own spelling, of one dimension, and gives the latter."""
-    items = {item.strip('"'): 1.0 for value in values for item in compiled(_ITEM).findall(value)}
+    items = {item.strip('"'): 1 for value in values for item in compiled(_ITEM).findall(value)}
     items.pop("NULL", None), items.pop("null", None)
-    element = reading_for(target.element, items, replace(clues, plain_numbers=True))
+    tokens = f"regexp_extract_all({X}, {literal('(?s)' + _ITEM)})"
+    census = clues.census.after([f"""trim(unnest({tokens}), '"')"""])
+    element = reading_for(target.element, items, replace(clues, plain_numbers=True, census=census))
     if element.doubt:
         return replace(element, type=target)
     is_array = matches(X, rf"(?s)\[{_ITEMS}\]|\{{{_ITEMS}\}}")
-    tokens = f"regexp_extract_all({X}, {literal('(?s)' + _ITEM)})"
     unquoted = (
         f"case when lower(item) = 'null' then null when not prefix(item, '\"') then item"
         f" when prefix({X}, '[') then coalesce(try_cast(item as json) ->> '$', chr(0))"
@@ -112,4 +121,5 @@ def _array_reading(target: PgType, values: Values, clues: Clues) -> Reading:
         f"{{'texts': {X}, 'typed': {typed}}}",
         f"case when list_count({X}.texts) = list_count({X}.typed) then '{{' || {joined} || '}}' end",
     )
-    return Reading(target, steps, f"not an array of {target.element}, written like [1, 2] or {{1,2}}")
+    complaint = f"not an array of {target.element}, written like [1, 2] or {{1,2}}"
+    return Reading(target, steps, complaint, learned=element.learned)

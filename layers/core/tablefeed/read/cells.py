@@ -3,11 +3,12 @@
 from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby, repeat
-from typing import Literal
+from typing import Any, Literal
 
 from tablefeed.column_memory import Remembered
+from tablefeed.errors import RunError
 from tablefeed.pipeline.model import Read
 from tablefeed.pipeline.pgtype import PgType
 from tablefeed.read.engine import Engine, literal
@@ -65,6 +66,7 @@ class Field:
 class Origin:
     name: str | None
     texts_at: Callable[[Sequence[int]], Iterator[str]] | None = None  # the rows that start on these lines
+    check_gaps: Callable[[Sequence[int]], None] | None = None  # looks at the rows below these blank lines
 
 
 class Places:
@@ -114,6 +116,14 @@ class Cells:
     has_optional_keys: bool = False  # JSON objects, whose writer may leave out a key that has no value
     findings: dict[str, object] = field(default_factory=dict)  # as `read:` settings
 
+    def require_rows(self, count: int) -> None:
+        """The net under every reader: the rows that were found in the bytes must all come out of DuckDB."""
+        if self.rows is not None and count != self.rows:
+            raise RunError(
+                f"{self.name} has {self.rows:,} rows, and {count:,} were read. This is a fault in tablefeed; "
+                "please report it. Until then, the file may load if it is saved in another format."
+            )
+
 
 @dataclass
 class Reader:
@@ -131,6 +141,14 @@ class Reader:
     remembered: Mapping[str, Remembered] = field(default_factory=dict)  # by column, from earlier batches
     learned: dict[str, Remembered] = field(default_factory=dict)  # the same, with this batch
     keeps_spelling: Callable[[str], bool] = lambda name: False  # whether a column's numbers load as text
+
+    def learn(self, column: str, facts: Mapping[str, Any]) -> None:
+        """Takes the place of what an earlier try at this batch learned about the column's values."""
+        if facts or column in self.learned:
+            before = self.remembered.get(column, Remembered())
+            self.learned[column] = replace(
+                before, presence=self.learned.get(column, before).presence, **facts
+            )
 
     def reject_row(self, file: str, line: int | None, reason: str, row: str) -> None:
         self.rejects.add(Reject(self.source, file, line, None, None, reason, row))

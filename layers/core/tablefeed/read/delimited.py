@@ -14,8 +14,9 @@ from tablefeed.read.engine import literal
 from tablefeed.read.limits import MB
 from tablefeed.read.plain import PlainFile
 from tablefeed.read.unwrap import File
-from tablefeed.table_detection.footer import TAIL_ROWS, settle_totals, split_tail
+from tablefeed.table_detection.footer import refuse_second_table, settle_footer, split_tail, tail_rows
 from tablefeed.table_detection.layout import Layout, find_layout
+from tablefeed.table_detection.row_shape import set_apart
 
 
 def read_delimited(file: File, reader: Reader) -> Cells:
@@ -23,15 +24,27 @@ def read_delimited(file: File, reader: Reader) -> Cells:
         dialect = find_dialect(data, reader, file.name)
         layout = find_layout(dialect.head, reader, file.name)
         tokenizer = dialect.tokenizer(file.name)
-        is_whole = lambda text: not tokenizer.row_at(text.encode(), 0, 1).broken  # noqa: E731
-        origin = Origin(file.name, partial(texts_at, file.path, is_whole))
-        with closing(PlainFile(data, file, origin, dialect, layout, reader)) as plain:
-            last_rows = plain.scan(
-                _start_of_tail(data, dialect, TAIL_ROWS + int(reader.settings.footer or 0))
-            )
+        texts = partial(texts_at, file.path, tokenizer.is_whole_row)
+
+        def check_gaps(blank_lines: Sequence[int]) -> None:
+            lines = sorted({line + 1 for line in blank_lines if line < last_line} - set(blank_lines))
+            for line, text in zip(lines, texts(lines), strict=True):
+                refuse_second_table(tokenizer.row_at(text.encode(), 0, line), layout, reader, file.name)
+
+        with closing(
+            PlainFile(data, file, Origin(file.name, texts, check_gaps), dialect, layout, reader)
+        ) as plain:
+            last_rows = plain.scan(_start_of_tail(data, dialect, tail_rows(reader)))
             tail = split_tail(last_rows, layout, reader, file.name)
+            last_line = tail.data[-1].line if tail.data else 0
+            if any(set_apart(layout.body)) or all(
+                row.line - 1 not in plain.blank_lines for row in layout.body[1:2]
+            ):
+                check_gaps(plain.blank_lines)  # unless a blank line follows every row
             sample = plain.finish(tail.data)
         empty_is_null = _quotes_everything(data, dialect, layout)
+    if plain.has_formulas:
+        reader.notes.append(f'{file.name}: a value written as ="007", for a spreadsheet, was read as 007.')
 
     def relation(path: Path, has_header: bool) -> str:
         columns = ", ".join(f"c{position}: 'varchar'" for position in range(layout.width))
@@ -39,7 +52,9 @@ def read_delimited(file: File, reader: Reader) -> Cells:
         return (
             f"read_csv({literal(str(path))}, auto_detect = false, columns = {{{columns}}}, header = {has_header}, "
             f"delim = {literal(dialect.delimiter)}, new_line = '{repr(dialect.line_end)[1:-1]}', quote = '\"', "
-            f"escape = '\"', allow_quoted_nulls = false, max_line_size = {longest}, buffer_size = {2 * longest})"
+            f"escape = '\"', allow_quoted_nulls = false, max_line_size = {longest}, buffer_size = {2 * longest}, "
+            # Each thread guesses where a row starts, and a quoted line break can fool it.
+            f"parallel = {not plain.has_multiline_rows})"
         )
 
     fields = [
@@ -61,7 +76,7 @@ def read_delimited(file: File, reader: Reader) -> Cells:
         findings={"delimiter": dialect.delimiter, **layout.findings},
     )
     cells.findings |= {"escape": dialect.escape} if dialect.escape != "double" else {}
-    settle_totals(cells, tail, layout, reader)
+    settle_footer(cells, tail, layout, reader, plain.pads_blank_rows)
     return cells
 
 
@@ -86,8 +101,10 @@ def _field(
     cell = f"c{position}"
     # DuckDB gives '' only for "", so a value that trims to nothing was unquoted.
     text = trimmed(cell, plain.has_tabs, keep_empty=not empty_is_null)
-    if plain.has_shields:
-        return Field(name, header, reader.without_nulls(f"replace({text}, chr(0), '')"), infers=ANY_FAMILY)
+    if plain.has_shields or plain.has_formulas:
+        text = f"replace({text}, chr(0), '')" if plain.has_shields else text
+        text = f"""regexp_replace({text}, '^="([^"]*)"$', '\\1')""" if plain.has_formulas else text
+        return Field(name, header, reader.without_nulls(text), infers=ANY_FAMILY)
     bare = reader.without_nulls(trimmed(cell, plain.has_tabs))
     hopeful = None if plain.sample_is_padded else reader.without_nulls(cell)
     return Field(name, header, reader.without_nulls(text), bare, hopeful, infers=ANY_FAMILY)

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from tablefeed.errors import RunError
 from tablefeed.read.cells import Reader
 from tablefeed.read.names import match_key
+from tablefeed.read.rejects import shown
 from tablefeed.read.tokens import LINE, Bytes, Row, Tokenizer
 from tablefeed.table_detection.layout import HEAD_ROWS
 from tablefeed.table_detection.row_shape import usual_width
@@ -52,6 +54,7 @@ def find_dialect(data: Bytes, reader: Reader, file: str) -> Dialect:
         beginning = data[start : start + _HEAD_BYTES]
         present = [d for d in DELIMITERS if d == "," or d.encode() in beginning]
         delimiter = _likeliest({d: head(d, _ROWS_COMPARED) for d in present}, reader.expected)
+        _refuse_long_separator(head(delimiter, _ROWS_COMPARED) if delimiter == "," else [], file)
     escape, rows = settings.escape or "double", head(delimiter)
     if not settings.escape and any(row.broken and r"\"" in row.text for row in rows):
         escaped = head(delimiter, escape="backslash")  # as Spark and MySQL write quotes
@@ -60,6 +63,16 @@ def find_dialect(data: Bytes, reader: Reader, file: str) -> Dialect:
     ending = data[rows[len(rows) // 2].start : rows[len(rows) // 2].end][-2:] if rows else b""
     line_end = "\r\n" if ending == b"\r\n" else "\r" if ending.endswith(b"\r") else "\n"
     return Dialect(delimiter, line_end, escape, rows)
+
+
+def _refuse_long_separator(rows: list[Row], file: str) -> None:
+    filled = [row for row in rows if row.filled]
+    found = re.search(r"([:~^#@!$%&*])\1+", filled[0].text) if len(filled) > 1 else None
+    if found and len(filled[0].cells) == 1 and len({row.text.count(found[0]) for row in filled}) == 1:
+        raise RunError(
+            f"{file}: the fields seem to be separated by {shown(found[0])}, and a separator must be one character. "
+            f"If no value holds {shown(found[1])}, set read.delimiter to that. For one column, set it to a comma."
+        )
 
 
 def _likeliest(heads: dict[str, list[Row]], expected: Sequence[str]) -> str:

@@ -8,6 +8,7 @@ import duckdb
 
 from tablefeed.read.dialect import Dialect
 from tablefeed.read.engine import Engine
+from tablefeed.read.tokens import escapes_unquoted
 
 _WORTH_A_QUERY = 256 * 1024
 _NOT_ASCII = bytes(range(128, 256))
@@ -25,7 +26,10 @@ class PlainGrammar:
         self._width = width
         self._used = used
         self._skeleton = (delimiter * (width - 1) + line_end).encode()
-        self._ascii_content = bytes(set(range(128)) - set(f'{delimiter}"\r\n\0'.encode()))
+        self._unquoted_escape = "\\" * escapes_unquoted(delimiter, dialect.escape)
+        self._ascii_content = bytes(
+            set(range(128)) - set(f'{delimiter}"\r\n\0{self._unquoted_escape}'.encode())
+        )
 
     def count_plain_lines(self, block: bytes, engine: Engine) -> int | None:
         """The block's lines, if each is a plain row in UTF-8. Much faster than `lines`, but never says where."""
@@ -67,7 +71,7 @@ class PlainGrammar:
         separator = f"\\x{ord(self._delimiter):02x}"
         padding = " \t".replace(self._delimiter, "")
         in_quotes += r"\\" if self._escape == "backslash" else ""
-        ends = rf"{separator}\r\n\x00"
+        ends = rf"{separator}\r\n\x00{self._unquoted_escape * 2}"
         edge = rf'(?:[^" \t\x00{in_quotes}]|"")'
         run = rf'(?:[^" \t\x00{in_quotes}]+{greedy}|""|[ \t]+{greedy}{edge})*{greedy}'
         quoted = f'{" ?" if " " in padding else ""}"(?:{edge}{run})?"'

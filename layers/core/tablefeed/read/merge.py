@@ -34,7 +34,9 @@ def merge(pieces: list[Cells], reader: Reader) -> Cells:
         for ordinal, origin, line in zip(places.ordinals, places.origins, places.lines, strict=True):
             if ordinal < (piece.rows or 0):
                 merged.places.mark(rows + ordinal, origin, line)
-        rows += engine.value(f"insert into {table} by name select {', '.join(values)} from {piece.relation}")
+        added = engine.value(f"insert into {table} by name select {', '.join(values)} from {piece.relation}")
+        piece.require_rows(added)
+        rows += added
         merged.faulty_rows += piece.faulty_rows
     merged.rows = rows
     return merged

@@ -43,11 +43,15 @@ class PlainFile:
         self._sample: list[bytes] = []
         edge = re.escape(dialect.delimiter)
         self._padding = re.compile(rf'(?:^|{edge})(?:[^\S{edge}]|""(?:{edge}|$))|[^\S{edge}](?:{edge}|$)')
-        self._blank_lines: list[int] = []
+        self._formula = re.compile(rf'(?:^|[{edge}\r\n]) ?"?="'.encode())
+        self.blank_lines: list[int] = []  # the first ones
+        self.pads_blank_rows = False  # with separators, as a spreadsheet does
         self._blanks = 0
         self.places = Places()
         self.rows = 0
-        self.faulty_rows = 0
+        self.faulty_rows = layout.faulty_rows
+        self.has_multiline_rows = False
+        self.has_formulas = False
         self.longest_row = 0
         self._may_have_totals = 0 not in typed_columns(
             layout.body
@@ -64,7 +68,6 @@ class PlainFile:
         """Takes the rows that start before `stop`, and gives back the rest."""
         share = SAMPLE_ROWS // (2 + stop // BLOCK_BYTES) + 1
         for start, end, count in self._judged_blocks(stop):
-            self.longest_row = max(self.longest_row, end - start)
             self._look_for_total(end)
             self._take_sample(share if self._sample else SAMPLE_ROWS // 2, stop)
             self._scan_block(end, count if start == self._at else None)
@@ -83,12 +86,12 @@ class PlainFile:
         for row in tail:
             self._at, self._line = row.start, row.line
             self.has_tabs = self.has_tabs or "\t" in row.text
-            self._has_quotes = self._has_quotes or bool(row.quoted)
+            self._note_quotes(self._data[row.start : row.end])
             if self._grammar.long_row.fullmatch(self._data, row.start, row.end):
                 self._keep(row.end, 1, row.lines)
             else:
                 self._rewrite(row)
-        self._reader.note_skipped(self._file.name, "blank rows", sorted(self._blank_lines), self._blanks)
+        self._reader.note_skipped(self._file.name, "blank rows", sorted(self.blank_lines), self._blanks)
         start, end = self._kept
         header = self._header
         # DuckDB's own way of skipping lines loses rows after a stray quote, so it gets a plain header at most.
@@ -144,9 +147,14 @@ class PlainFile:
         # Two threads do this, so the flags are only ever set.
         if b"\t" in block:
             self.has_tabs = True
+        self._note_quotes(block)
+        return self._grammar.count_plain_lines(block, self._reader.engine)
+
+    def _note_quotes(self, block: bytes) -> None:
         if b'"' in block:
             self._has_quotes = True
-        return self._grammar.count_plain_lines(block, self._reader.engine)
+            if not self.has_formulas and b"=" in block and b'="' in block and self._formula.search(block):
+                self.has_formulas = True
 
     def _scan_block(self, end: int, count: int | None) -> None:
         if count:
@@ -192,6 +200,8 @@ class PlainFile:
             self._kept = (self._at, self._at)
         self._kept = (self._kept[0], end)
         self.places.mark(self.rows, self._origin, self._line)
+        self.longest_row = max(self.longest_row, end - self._at)
+        self.has_multiline_rows = self.has_multiline_rows or lines > rows
         self.rows += rows
         self._at, self._line = end, self._line + lines
 
@@ -223,14 +233,17 @@ class PlainFile:
         else:
             self._flush()
             self.longest_row = max(self.longest_row, self._copy.write(self._plain(row)))
+            self.has_multiline_rows = self.has_multiline_rows or any(
+                "\n" in c or "\r" in c for c in row.cells
+            )
             self.places.mark(self.rows, self._origin, row.line)
             self.rows += 1
         self._at, self._line = row.end, row.line + row.lines
 
     def _note_blank(self, row: Row) -> None:
-        self._blanks += 1
-        if self._blanks <= _BLANKS_NAMED:
-            self._blank_lines.append(row.line)
+        self._blanks += row.lines
+        self.blank_lines += range(row.line, row.line + row.lines)[: _BLANKS_NAMED - len(self.blank_lines)]
+        self.pads_blank_rows = self.pads_blank_rows or len(row.cells) > 1
 
     def _broken_quote(self, row: Row) -> RunError:
         return RunError(
@@ -246,14 +259,14 @@ class PlainFile:
             return f"too few fields: {found} where {max(headers) + 1} are expected"
         # An extra empty field counts too: an unquoted separator may have pushed an empty last value there.
         widest = max(self._layout.width, len(self._layout.above[-1].cells) if self._layout.above else 0)
-        if found > widest or any(cell and i not in headers for i, cell in enumerate(row.cells)):
+        if found > widest or any(cell.strip() and i not in headers for i, cell in enumerate(row.cells)):
             return f"too many fields: {found} where {len(headers)} are expected"
         return "a NUL character, which Postgres cannot store" if "\0" in row.text else None
 
     def _plain(self, row: Row) -> bytes:
         cells = row.cells[: self._layout.width] + [""] * (self._layout.width - len(row.cells))
         for position, cell in enumerate(cells):
-            if cell != cell.strip(" \t"):
+            if cell != cell.strip(" \t") and position in self._layout.headers:
                 cell, self.has_shields = SHIELD + cell + SHIELD, True
             if position in row.quoted or '"' in cell or cell.startswith("\ufeff"):
                 cells[position] = '"' + cell.replace('"', '""') + '"'

@@ -2,14 +2,18 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from functools import cache
+from typing import Any
 
 from tablefeed.coerce.casts import direct_cast
-from tablefeed.coerce.reading import AS_TEXT, Clues, Reading, Values
-from tablefeed.coerce.settle import infer, needs_sample, reading_for
+from tablefeed.coerce.numbers import NUMBER_TYPES
+from tablefeed.coerce.reading import AS_TEXT, Census, Clues, Reading, Values, X
+from tablefeed.coerce.settle import as_text, infer, needs_sample, reading_for
+from tablefeed.column_memory import Remembered
 from tablefeed.pipeline.pgtype import PgType
 from tablefeed.read.cells import SAMPLE_ROWS, Cells, Reader
 from tablefeed.read.columns import Wanted
+from tablefeed.read.names import match_key
 from tablefeed.read.rejects import shown
 from tablefeed.read.typed_sql import Plan, bare
 
@@ -20,6 +24,8 @@ _FEWEST_SAMPLE_ROWS = 50
 class Planner:
     def __init__(self, cells: Cells, wanted: Sequence[Wanted], reader: Reader) -> None:
         self._cells, self._wanted, self._reader = cells, wanted, reader
+        self._keys = set(map(match_key, reader.keys))
+        self._ask = cache(self._ask_every_row)
         self._casts = [self._direct_cast(column) for column in wanted]
         self._samples = self._take_sample()
         self._kept_as_text: dict[int, Reading] = {}
@@ -31,16 +37,16 @@ class Planner:
         for number, values in misfits.items():
             if number in self._samples:
                 self._samples[number] |= {
-                    value.strip(" \t"): n for value, n in values.items() if value.strip(" \t")
+                    text: n for value, n in values.items() if (text := value.strip(" \t"))
                 }
         after = self._plan()
         for number, values in misfits.items():
-            reading = after[number].reading
+            reading, doubt = after[number].reading, after[number].reading.doubt
             is_inferred = _target(self._wanted[number]) is None and not self._wanted[number].format
-            if is_inferred and (is_last_chance or reading == before[number].reading):
-                value, why = reading.doubt or (next(iter(values)), f"is {reading.complaint}.")
-                note = f"{shown(value)} {why}" if reading.doubt or reading.complaint else None
-                self._kept_as_text[number] = replace(AS_TEXT, note=note)
+            is_stuck = is_last_chance or reading == before[number].reading
+            if is_inferred and is_stuck and not (doubt and doubt.contradicts):
+                misfit = f"{shown(next(iter(values)))} is {reading.complaint}." if reading.complaint else None
+                self._kept_as_text[number] = as_text(f"{shown(doubt.value)} {doubt.why}" if doubt else misfit)
         self.plans = self._plan() if self._kept_as_text else after
         if is_last_chance:
             self.plans = [
@@ -57,7 +63,7 @@ class Planner:
             else None
         )
 
-    def _take_sample(self) -> dict[int, dict[str, float]]:
+    def _take_sample(self) -> dict[int, dict[str, int]]:
         cells = self._cells
         numbers = [
             n for n, column in enumerate(self._wanted) if not self._casts[n] and needs_sample(_target(column))
@@ -69,32 +75,45 @@ class Planner:
         rows = self._reader.engine.run(
             f"select {texts} from {cells.sample or cells.relation} where not ({cells.filler or 'false'}) limit {limit}"
         )
-        scale = max((cells.rows or 0) / max(len(rows), 1), 1)
         columns = zip(*rows, strict=True) if rows else [()] * len(numbers)
         return {
-            number: {value: count * scale for value, count in Counter(column).items() if value is not None}
+            number: {value: count for value, count in Counter(column).items() if value is not None}
             for number, column in zip(numbers, columns, strict=True)
         }
 
+    def _ask_every_row(self, value: str, aggregates: tuple[str, ...]) -> Sequence[Any]:
+        values = (
+            f"select {value} as v from {self._cells.relation} where not ({self._cells.filler or 'false'})"
+        )
+        return self._reader.engine.run(f"select {', '.join(aggregates).replace(X, 'v')} from ({values})")[0]
+
     def _plan(self) -> list[Plan]:
-        readings = [self._reading(number, None) for number in range(len(self._wanted))]
-        marks = {reading.findings["decimal"] for reading in readings if "decimal" in reading.findings}
-        if len(marks) == 1:  # one writer uses one decimal mark throughout
-            mark = marks.pop()
+        numbers = range(len(self._wanted))
+        readings = [self._reading(number) for number in numbers]
+        if any(reading.doubt and reading.type.name in NUMBER_TYPES for reading in readings):
+            readings = [self._reading(number, wants_proof=True) for number in numbers]
+        shown_marks = [reading.findings for reading in readings if "decimal" in reading.findings]
+        if len({findings["decimal"] for findings in shown_marks}) == 1:
+            neighbours = max(shown_marks, key=len)
             for number, reading in enumerate(readings):
-                if reading.doubt or (mark == "," and "decimal" not in reading.findings):
-                    readings[number] = self._reading(number, mark)
+                if reading.doubt or (neighbours["decimal"] == "," and "decimal" not in reading.findings):
+                    readings[number] = self._reading(number, neighbours)
         return [
             Plan(w, r, is_native=bool(c)) for w, r, c in zip(self._wanted, readings, self._casts, strict=True)
         ]
 
-    def _reading(self, number: int, neighbours_decimal: str | None) -> Reading:
+    def _reading(
+        self, number: int, neighbours: Mapping[str, str] | None = None, wants_proof: bool = False
+    ) -> Reading:
         if settled := self._casts[number] or self._kept_as_text.get(number):
             return settled
         column, settings = self._wanted[number], self._reader.settings
         clues = Clues(
+            Census(self._ask, bare(column.field)),
+            self._reader.remembered.get(column.field.name, Remembered()),
             decimal=settings.decimal,
-            neighbours_decimal=neighbours_decimal,
+            neighbours=neighbours or {},
+            wants_proof=wants_proof,
             delimiter=self._cells.delimiter,
             day_first=settings.day_first,
             timezone=settings.timezone,
@@ -102,6 +121,7 @@ class Planner:
             plain_numbers=column.field.plain_numbers,
             real_dates=column.field.real_dates,
             inferred=column.inferred,
+            is_key=bool(self._keys) and match_key(column.name) in self._keys,
         )
         values = self._samples.get(number, {})
         target = _target(column)

@@ -7,6 +7,7 @@ from tablefeed.coerce.others import TEXT_TYPES
 from tablefeed.pipeline.model import Source
 from tablefeed.read.cells import Cells, Reader
 from tablefeed.read.columns import Known, find_declared, name_by_position, want
+from tablefeed.read.drift import Drift
 from tablefeed.read.engine import blaming
 from tablefeed.read.merge import merge
 from tablefeed.read.names import match_key
@@ -33,9 +34,11 @@ class SourceRows:
         self.reader = reader
         with blaming(f"Source {reader.source}"):
             pieces = read_parts(files, source.select, reader)
+            drift = Drift(source.columns, known, reader)
             for piece in pieces:
                 if note := name_by_position(piece, source.columns, known):
                     reader.notes.append(note)
+                drift.follow(piece)
                 find_declared(piece, source.columns)
             self.cells = merge(pieces, reader)
         self._wanted, left_out = want(self.cells, source.columns, known, source.read.text)

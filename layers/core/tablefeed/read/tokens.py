@@ -12,6 +12,14 @@ Bytes = bytes | mmap.mmap
 
 LINE = re.compile(rb"([^\r\n]*+)(\r\n|\n|\r|\Z)")
 
+_ESCAPE = re.compile(r'\\(["\\\t\r\nntr])')
+_ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
+
+
+def escapes_unquoted(delimiter: str, escape: str) -> bool:
+    """MySQL and Postgres write tab files with no quotes. Spark's commas leave unquoted backslashes as they are."""
+    return delimiter == "\t" and escape == "backslash"
+
 
 @dataclass(slots=True)
 class Row:
@@ -41,10 +49,14 @@ class Tokenizer:
         separator = re.escape(delimiter)
         padding = "[{}]*+".format(" \t".replace(delimiter, ""))
         inside = r'[^"\\]++|\\[\s\S]|""' if escape == "backslash" else '[^"]++|""'
+        self._escapes_unquoted = escapes_unquoted(delimiter, escape)
+        outside = rf"[^{separator}\r\n]*+"
+        if self._escapes_unquoted:
+            outside = rf"(?:[^{separator}\r\n\\]++|\\(?:\r\n|[\s\S]|\Z))*+"
         self._field = re.compile(
-            rf'{padding}(?:"((?:{inside})*+)"{padding}|(?!")([^{separator}\r\n]*+))'
-            rf"({separator}|\r\n|\n|\r|\Z)".encode()
+            rf'{padding}(?:"((?:{inside})*+)"{padding}|(?!")({outside}))({separator}|\r\n|\n|\r|\Z)'.encode()
         )
+        self._blank_lines = re.compile(rf"[ \t\r\n{separator}]*(?:\n|\r(?!\n))".encode())
 
     def rows(self, data: Bytes, start: int, line: int) -> Iterator[Row]:
         while start < len(data):
@@ -52,13 +64,19 @@ class Tokenizer:
             yield row
             start, line = row.end, line + row.lines
 
+    def is_whole_row(self, text: str) -> bool:
+        """Whether the line break that ends the text also ends a row."""
+        row = self.row_at(f"{text}.".encode(), 0, 1)
+        return not row.broken and (row.end <= len(text.encode()) or not text.endswith(("\n", "\r")))
+
     def row_at(self, data: Bytes, start: int, line: int) -> Row:
         stop = start + limits.MAX_ROW_BYTES
         first = LINE.match(data, start, stop)
         assert first
         try:
             has_quotes = b'"' in first[1] and self._escape != "none"
-            row = self._quoted_row(data, start, stop, line) if has_quotes else None
+            has_escapes = self._escapes_unquoted and b"\\" in first[1]
+            row = self._quoted_row(data, start, stop, line) if has_quotes or has_escapes else None
             if row is None:
                 text = first[1].decode()
                 cells = [cell.strip(" \t") for cell in text.split(self._delimiter, limits.MAX_COLUMNS * 20)]
@@ -67,7 +85,15 @@ class Tokenizer:
             raise wrong_encoding(f"{self._file}, line {line}") from None
         if row.end == stop:
             raise limits.row_too_long(self._file, line)
+        if not row.filled and not row.quoted:
+            self._take_blank_lines(data, row)
         return row
+
+    def _take_blank_lines(self, data: Bytes, row: Row) -> None:
+        """A run of blank lines is one row, since a small gzip can hold millions."""
+        run = self._blank_lines.match(data, row.end, row.end + limits.MB)
+        if run and data[run.end() - 1 : run.end() + 1] != b"\r\n":
+            row.end, row.lines = run.end(), row.lines + count_lines(run[0])
 
     def _quoted_row(self, data: Bytes, start: int, stop: int, line: int) -> Row | None:
         row = Row(line, [], start=start, end=start)
@@ -75,7 +101,12 @@ class Tokenizer:
         while match := self._field.match(data, row.end, stop):
             inside, outside, ending = match.groups()
             if inside is None:
-                row.cells.append(outside.decode().rstrip(" \t"))
+                cell = outside.decode()
+                if self._escapes_unquoted and "\\" in cell:
+                    row.quoted.add(len(row.cells))  # so that it is quoted when it is written again
+                    row.cells.append(_ESCAPE.sub(lambda found: _ESCAPED.get(found[1], found[1]), cell))
+                else:
+                    row.cells.append(cell.rstrip(" \t"))
             else:
                 row.quoted.add(len(row.cells))
                 row.cells.append(self._unescaped(inside.decode()))
@@ -88,7 +119,7 @@ class Tokenizer:
 
     def _unescaped(self, text: str) -> str:
         return (
-            re.sub(r'\\(["\\])|"(")', r"\1\2", text)
+            re.sub(r'\\(["\\\r\n])|"(")', r"\1\2", text)
             if self._escape == "backslash"
             else text.replace('""', '"')
         )

@@ -92,7 +92,7 @@ def stream(cells: Cells, wanted: Sequence[Wanted], reader: Reader) -> Typed:
     plans = Planner(cells, wanted, reader).plans
     if not plans or any(plan.reading.doubt for plan in plans):
         raise Surprise
-    return replace(_typed(cells, plans, f"({TypedSql(cells, plans).streamed()})"), is_staged=False)
+    return replace(_typed(cells, plans, f"({TypedSql(cells, plans).streamed()})", reader), is_staged=False)
 
 
 def stage(cells: Cells, wanted: Sequence[Wanted], reader: Reader) -> Typed:
@@ -102,10 +102,11 @@ def stage(cells: Cells, wanted: Sequence[Wanted], reader: Reader) -> Typed:
     for round_number in range(MAX_ROUNDS + 1):
         sql = TypedSql(cells, plans := planner.plans)
         rows = engine.value(f"create or replace table {table} as {sql.staged()}")
+        cells.require_rows(rows)
         counts = engine.run(
             f'select "#problem", "#reason", count(*) from {table} where "#problem" is not null group by all'
         )
-        misfits: dict[int, dict[str, float]] = {}
+        misfits: dict[int, dict[str, int]] = {}
         if any(problem != FILLER for problem, _, _ in counts):
             for number, value, count in engine.run(_MISFITS.format(table=table)):
                 misfits.setdefault(number, {})[value] = count
@@ -119,17 +120,18 @@ def stage(cells: Cells, wanted: Sequence[Wanted], reader: Reader) -> Typed:
         staged.note_fillers(fillers)
     if rejected:
         staged.report_rejects([entry for entry in counts if entry[0] != FILLER], rows)
-    typed = _typed(cells, plans, staged.relation('"#problem" is null' if counts else "true"))
+    typed = _typed(cells, plans, staged.relation('"#problem" is null' if counts else "true"), reader)
     typed.rows, typed.rejected = rows - fillers - rejected, rejected + cells.faulty_rows
     typed.rejected_relation = None if cells.faulty_rows else staged.relation('"#problem" >= 0')
     return typed
 
 
-def _typed(cells: Cells, plans: Sequence[Plan], relation: str) -> Typed:
+def _typed(cells: Cells, plans: Sequence[Plan], relation: str, reader: Reader) -> Typed:
     columns, notes = [], []
     for plan in plans:
         wanted, reading = plan.wanted, plan.reading
         findings = dict(reading.findings)
+        reader.learn(wanted.field.name, reading.learned)
         columns.append(
             TypedColumn(
                 wanted.name, reading.type, wanted.declared, wanted.required, wanted.field.header, findings
@@ -157,19 +159,18 @@ class _Staged:
         columns.append(f"t.{self._ordinal} as {ROW}")
         return f"(select {', '.join(columns)} from {self.table} as t where {condition})"
 
-    def refuse_doubts(self, misfits: dict[int, dict[str, float]]) -> None:
+    def refuse_doubts(self, misfits: dict[int, dict[str, int]]) -> None:
         for number, plan in enumerate(self.plans):
-            if plan.reading.doubt and number in misfits:
-                example, why = plan.reading.doubt
+            if (doubt := plan.reading.doubt) and number in misfits:
                 value = f'"#misfits"[{number + 1}]'
                 ordinal, found = self.reader.engine.run(
                     f"select {self._ordinal}, {value} from {self.table} where {value} is not null "
-                    f"order by {value} <> ?, 1 limit 1",
-                    example,
+                    f"order by {value} <> $1, not contains({value}, $1), 1 limit 1",
+                    doubt.value,
                 )[0]
                 origin, line = self.cells.places.find(ordinal)
                 place = (origin.name or self.cells.name) + (f", line {line}" if line else "")
-                raise RunError(f"{place}, column {plan.wanted.name}: {shown(found)} {why}")
+                raise RunError(f"{place}, column {plan.wanted.name}: {shown(found)} {doubt.why}")
 
     def note_fillers(self, count: int) -> None:
         query = f'select {self._ordinal} from {self.table} where "#problem" = {FILLER} limit 1000'
@@ -177,6 +178,8 @@ class _Staged:
         for origin in dict.fromkeys(origin for origin, _ in found):
             lines = [line for place, line in found if place is origin]
             total = count if len(lines) == len(found) else None
+            if origin.check_gaps:
+                origin.check_gaps(lines)
             self.reader.note_skipped(
                 origin.name or self.cells.name, "empty rows or repeated headers", lines, total
             )

@@ -16,7 +16,7 @@ from tablefeed.read.sheets import open_sheet
 from tablefeed.read.tokens import Row
 from tablefeed.read.unwrap import File
 from tablefeed.read.values import text_chunk
-from tablefeed.table_detection.footer import TAIL_ROWS, settle_totals, split_tail
+from tablefeed.table_detection.footer import refuse_second_table, settle_footer, split_tail, tail_rows
 from tablefeed.table_detection.layout import HEAD_ROWS, Layout, find_layout
 
 _Line = tuple[Row, list[Any]]  # a row as text, and its cells as the sheet holds them
@@ -33,14 +33,14 @@ def read_workbook(file: File, reader: Reader) -> Cells:
     waiting: deque[_Line] = deque()
     for line in chain(head[len(layout.above) :], lines):
         waiting.append(line)
-        if len(waiting) > TAIL_ROWS + int(reader.settings.footer or 0):
+        if len(waiting) > tail_rows(reader):
             table.add(*waiting.popleft())
     tail = split_tail([row for row, _ in waiting], layout, reader, file.name)
     for row, values in islice(waiting, len(tail.data)):
         table.add(row, values)
     cells = table.cells()
     cells.findings = {"sheet": sheet.name, **layout.findings}
-    settle_totals(cells, tail, layout, reader)
+    settle_footer(cells, tail, layout, reader, pads_blank_rows=True)
     return cells
 
 
@@ -90,9 +90,13 @@ class _SheetTable:
         self._types: list[set[type]] = [set() for _ in layout.headers]
         self._unnamed = [position for position in range(layout.width) if position not in layout.headers]
         self._chunk: list[_Line] = []
-        self._faulty_rows = 0
+        self._faulty_rows = layout.faulty_rows
+        self._last_line = layout.body[0].line if layout.body else 0
 
     def add(self, row: Row, values: list[Any]) -> None:
+        if row.line > self._last_line + 1:
+            refuse_second_table(row, self._layout, self._reader, self._name)
+        self._last_line = row.line
         if any(row.cells[position] for position in self._unnamed):
             self._reader.reject_row(
                 self._name, row.line, "too many fields: a value under no header", row.text

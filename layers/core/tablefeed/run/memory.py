@@ -8,7 +8,7 @@ from tablefeed.load.database import Session
 
 def recall(session: Session, pipeline: str) -> ColumnMemory:
     rows = session.run(
-        "select source, name, decimal_mark, day_first, is_text, presence from tablefeed.columns "
+        "select source, name, decimal_mark, day_first, currency, is_text, presence from tablefeed.columns "
         "where pipeline = :pipeline order by source, name",
         pipeline=pipeline,
     )
@@ -28,7 +28,8 @@ def remember(session: Session, pipeline: str, before: ColumnMemory, learned: Col
     if changed:
         session.run(
             "insert into tablefeed.columns select * from json_populate_recordset(null::tablefeed.columns, :rows) "
-            "on conflict (pipeline, source, name) do update set (decimal_mark, day_first, is_text, presence) = "
-            "(excluded.decimal_mark, excluded.day_first, excluded.is_text, excluded.presence)",
+            "on conflict (pipeline, source, name) do update "
+            "set (decimal_mark, day_first, currency, is_text, presence) = "
+            "(excluded.decimal_mark, excluded.day_first, excluded.currency, excluded.is_text, excluded.presence)",
             rows=json.dumps(changed),
         )

@@ -1,103 +1,208 @@
-"""Tells what is below the table from the table: notes, and totals."""
+"""Tells the table from the totals and notes below it.
 
-import math
+A row is left out if it holds the sums or the count of rows, or if it lacks the table's shape and comes after
+the table's end: a gap, a ruled line, or such totals. Wording alone only makes a row a reject.
+"""
+
 import re
 from dataclasses import dataclass
 
+from tablefeed.errors import RunError
 from tablefeed.read.cells import Cells, Reader
+from tablefeed.read.rejects import shown
 from tablefeed.read.tokens import Row
+from tablefeed.table_detection import totals
 from tablefeed.table_detection.layout import Layout
-from tablefeed.table_detection.row_shape import look, set_apart
+from tablefeed.table_detection.row_shape import (
+    cell_at,
+    heads_values,
+    is_like,
+    is_prose,
+    kind_of,
+    set_apart,
+    values_over_values,
+    words_over_values,
+)
 
-TAIL_ROWS = 40
+_TAIL_ROWS = 100
+_LONGEST_NAMED_FOOTER = 2000
+_ADVICE = "set read.footer to the text that the footer starts with, or to 0 if there is none"
 
-_SUMS_CHECKED = 20
-_ROUNDING = 0.002  # published totals are often the sum of unrounded figures
-_TOTAL = re.compile(
-    r"(?:(?:grand|sub)[ -]?)?"
-    r"(?:totals?|totale|totaal|sum|summe|somme|suma|gesamt(?:summe)?|insgesamt|итого|合计|合計)"
-    r"(?: général| general)?(?: \(.*\))?:?|(?:closing|ending) balance:?",
+_RULED_LINE = re.compile(r"[-=_*`]{3,}|\x1a")
+_NOTE = re.compile(
+    r"[*©†].* .*|end of (?:report|file|data)\W*|page \d+ of \d+|(?:copyright|confidential)\b.*"
+    r"|(?:generated|exported|printed|created|downloaded)\b.*\d.*"
+    r"|(?:data )?(?:sources?|(?:foot)?notes?)(?: \d+)?:.*|footnotes|(?:\(\w\)|\[\w\]) \S+ .*",
     re.I,
 )
-_NAMES_A_TOTAL = re.compile(r"(?:grand |sub-?)?totals?\b.*|.* (?:sub-?)?total", re.I)
-_SURELY_A_NOTE = re.compile(
-    r"[*©†].* .*|[-=_]{3,}.*|\(?\d[\d,.]* (?:rows?|records?)\b.*|end of (?:report|file|data)\W*|page \d+ of \d+"
-    r"|(?:generated|exported|printed|created|downloaded) (?:on|at|by|from)\b.*|(?:copyright|confidential) .*"
-    r"|(?:data )?(?:sources?|(?:foot)?notes?)(?: \d+)?:.*|footnotes|(?:\d\.|\(\w\)|\[\w\]) \S+ .*",
-    re.I,
-)
-_PERHAPS_A_NOTE = re.compile(r"#.*|[^:]{1,40}:.*|notes?|sources?", re.I)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Tail:
     data: list[Row]
-    totals: list[Row]  # labelled as totals; `settle_totals` has the last word
+    below: list[Row]  # each is skipped or rejected, once the whole table can be asked
+    apart: frozenset[int] = frozenset()  # the lines that have a gap above them
+
+
+def tail_rows(reader: Reader) -> int:
+    """How many of a file's last rows `split_tail` needs."""
+    footer = reader.settings.footer or 0
+    return _TAIL_ROWS + (footer if isinstance(footer, int) else _LONGEST_NAMED_FOOTER)
 
 
 def split_tail(rows: list[Row], layout: Layout, reader: Reader, file: str) -> Tail:
-    end = len(rows)
-    totals: list[Row] = []
-    if isinstance(reader.settings.footer, int):
-        end = max(end - reader.settings.footer, 0)
-    else:
-        end = _start_of_notes(rows, layout)
-        while end and rows[end - 1] not in layout.body[:1] and _has_label(rows[end - 1], _TOTAL):
-            end -= 1
-            totals.insert(0, rows[end])
-    reader.note_skipped(file, "what is below the table", [row.line for row in rows[end + len(totals) :]])
-    return Tail(rows[:end], totals)
+    footer = reader.settings.footer
+    if footer is None:
+        apart = frozenset(row.line for row, is_apart in zip(rows, set_apart(rows), strict=True) if is_apart)
+        end = _end_of_data(rows, layout, apart)
+        return Tail(rows[:end], rows[end:], apart)
+    end = max(len(rows) - footer, 0) if isinstance(footer, int) else _named_footer(rows, footer, layout, file)
+    reader.note_skipped(file, "what is below the table", [row.line for row in rows[end:]])
+    if isinstance(footer, int) and rows[end:] and _is_whole_row(rows[end], layout):
+        reader.notes.append(
+            f"{file}: line {rows[end].line} looks like data. Give read.footer the text that the footer starts "
+            "with in place of a count, and a file that is cut short will fail."
+        )
+    return Tail(rows[:end], [])
 
 
-def _start_of_notes(rows: list[Row], layout: Layout) -> int:
-    """A sparse last row may be data, or a row cut off, so its words or a gap above it must make it a note."""
-    apart, start = set_apart(rows), len(rows)
-    for at in reversed(range(len(rows))):
-        row = rows[at]
-        if row.text in ("```", "\x1a"):
-            start = at
-            continue
-        words = next(filter(None, row.cells), "")
-        is_short = len(row.cells) <= max(layout.headers)
-        is_sure, is_likely = _SURELY_A_NOTE.fullmatch(words), _PERHAPS_A_NOTE.fullmatch(words)
-        is_alone = row.filled == 1 or (is_short and row.filled == 2 and (is_sure or is_likely))
-        if len(layout.headers) == 1 or row.broken or not is_alone or look(words) or row in layout.body[:1]:
-            break
-        if not is_short and not _has_odd_gaps(row, layout):
-            break
-        if is_sure or (is_likely and (is_short or apart[at])) or (apart[at] and len(words.split()) > 3):
-            start = at
-    return start
+def _named_footer(rows: list[Row], text: str, layout: Layout, file: str) -> int:
+    starts = [row.text.startswith(text) or next(filter(None, row.cells), "").startswith(text) for row in rows]
+    if not any(starts):
+        raise RunError(
+            f"{file} has no footer that starts with {shown(text)} in its last {_LONGEST_NAMED_FOOTER:,} rows. "
+            "The file may be cut short; if it is whole, correct read.footer."
+        )
+    at = len(rows) - 1 - starts[::-1].index(True)
+    while at and starts[at - 1] and not _is_whole_row(rows[at - 1], layout):
+        at -= 1
+    is_second_table = set_apart(rows)[at] and not any(map(kind_of, rows[at].cells))
+    if not is_second_table and (data := next((r for r in rows[at + 1 :] if _is_whole_row(r, layout)), None)):
+        raise RunError(
+            f"{file}, line {rows[at].line} starts with {shown(text)}, but line {data.line} below it looks like "
+            "data. The file may be cut short; if it is whole, give read.footer the count of its footer's rows."
+        )
+    return at
 
 
-def _has_label(row: Row, label: re.Pattern[str]) -> bool:
-    words = [cell for cell in row.cells if cell and not look(cell)]
-    return len(words) == 1 and row.filled > 1 and bool(label.fullmatch(words[0])) and not row.broken
+def _is_whole_row(row: Row, layout: Layout) -> bool:
+    above = _above(row, layout)
+    is_complete = len(row.cells) > max(layout.headers) and not _has_odd_blanks(row, layout)
+    return is_complete and not words_over_values(row, above) and (row.filled > 1 or is_like(row, above))
 
 
-def _has_odd_gaps(row: Row, layout: Layout) -> bool:
+def _above(row: Row, layout: Layout) -> list[Row]:
+    """The first rows of data, to compare it with."""
+    return [
+        other for other in layout.body if other.line < row.line and (other.filled > 1 or layout.width == 1)
+    ]
+
+
+def _has_odd_blanks(row: Row, layout: Layout) -> bool:
     """Whether the row is empty in a column that the rows above it always fill."""
-    above = [other for other in layout.body if other.line < row.line and other.filled > 1]
-    gaps = (i for i in layout.headers if i >= len(row.cells) or not row.cells[i])
-    return bool(above) and any(all(i < len(o.cells) and o.cells[i] for o in above) for i in gaps)
+    above = _above(row, layout)
+    blanks = (position for position in layout.headers if not cell_at(row, position))
+    return bool(above) and any(all(cell_at(other, position) for other in above) for position in blanks)
 
 
-def settle_totals(cells: Cells, tail: Tail, layout: Layout, reader: Reader) -> None:
-    """Skips totals that add up, and rejects a row that only may be one: a firm can be called Total."""
+def _is_ruled_line(row: Row, layout: Layout) -> bool:
+    if len(layout.headers) == 1:
+        return row.text in ("```", "\x1a")
+    return row.filled == 1 and bool(_RULED_LINE.fullmatch("".join(row.cells)))
+
+
+def _lacks_shape(row: Row, layout: Layout) -> bool:
+    """Whether it can be neither a row of the table, nor one that is cut short or has a bad value."""
+    above = _above(row, layout)
+    has_misplaced_words = bool(words_over_values(row, above))
+    if len(row.cells) <= max(layout.headers):
+        return _is_lone_text(row) or has_misplaced_words or (row.filled == 2 and row.cells[0].endswith(":"))
+    if is_prose(row, above):
+        return has_misplaced_words or len(row.cells) > layout.width
+    return (
+        has_misplaced_words
+        and row.filled <= 2
+        and _has_odd_blanks(row, layout)
+        and not values_over_values(row, above)
+    )
+
+
+def _is_lone_text(row: Row) -> bool:
+    return row.filled == 1 and not kind_of("".join(row.cells))
+
+
+def _end_of_data(rows: list[Row], layout: Layout, apart: frozenset[int]) -> int:
+    end = len(rows)
+    is_in_notes = False  # a note lower down speaks for the lone cells between it and a gap
+    for at in reversed(range(len(rows))):
+        row, text = rows[at], "".join(rows[at].cells)
+        if _is_ruled_line(row, layout) and row not in layout.body[:1]:
+            end = at
+            continue
+        if len(layout.headers) == 1 or row.broken or row in layout.body[:1]:
+            break
+        is_short = len(row.cells) <= max(layout.headers)
+        is_count = totals.stated_count(row) is not None and (is_short or _is_lone_text(row))
+        if is_count or totals.has_label(row, totals.TOTAL) or _lacks_shape(row, layout):
+            end, is_in_notes = at, True
+        elif not _is_lone_text(row):
+            break
+        elif _NOTE.fullmatch(text):
+            end, is_in_notes = at, True
+        else:
+            is_in_notes = is_in_notes or len(text.split()) > 3
+            end = at if is_in_notes and row.line in apart and _has_odd_blanks(row, layout) else end
+    return end
+
+
+def settle_footer(cells: Cells, tail: Tail, layout: Layout, reader: Reader, pads_blank_rows: bool) -> None:
+    """Skips what is proved not to be data, and rejects what only may not be: a firm can be called Total."""
     if reader.settings.footer is not None:
         return
-    doubtful = tail.totals or _take_back_last_sums(cells, tail, layout, reader)
-    if tail.totals and any(_adds_up(row, cells.relation, cells, layout, reader) for row in doubtful):
-        reader.note_skipped(cells.name, "totals", [row.line for row in doubtful])
-    else:
-        for row in doubtful:
-            reason = "this may be a totals row (set read.footer to the number of rows to skip, or to 0)"
-            reader.reject_row(cells.name, row.line, reason, row.text)
-            cells.faulty_rows += 1
-    kept = [row for row in (*layout.body, *tail.data) if row not in doubtful]
-    labelled = (row.line for row in kept if any(map(_NAMES_A_TOTAL.fullmatch, row.cells[:2])))
+    doubtful = [] if tail.below else _take_back_last_sums(cells, tail, layout, reader)
+    sums, notes, has_ended = [], [], False
+    for row in tail.below:
+        has_ended = has_ended or row.line in tail.apart or _is_ruled_line(row, layout)
+        is_total = totals.has_label(row, totals.TOTAL)
+        if is_total and totals.holds_the_sums(row, cells.relation, cells, layout, reader):
+            sums.append(row.line)
+            has_ended = True
+        elif not _is_whole_row(row, layout) and totals.counts_the_rows(row, cells, reader):
+            notes.append(row.line)
+            has_ended = True
+        elif (
+            has_ended
+            and not is_total
+            and _is_no_row(row, cells, layout, reader, pads_blank_rows or bool(sums))
+        ):
+            notes.append(row.line)
+        else:
+            doubtful.append(row)
+    reader.note_skipped(cells.name, "totals", sums)
+    reader.note_skipped(cells.name, "what is below the table", notes)
+    for row in doubtful:
+        reader.reject_row(cells.name, row.line, f"{_doubt(row, layout)} ({_ADVICE})", row.text)
+        cells.faulty_rows += 1
+    kept = [row for row in (*layout.body, *tail.data) if row not in (*doubtful, *tail.below)]
+    labelled = (row.line for row in kept if any(map(totals.NAMES_A_TOTAL.fullmatch, row.cells[:2])))
     if line := next(labelled, cells.first_total_line):
         reader.notes.append(f"{cells.name}: line {line} is labelled as a total, and was read as data.")
+
+
+def _doubt(row: Row, layout: Layout) -> str:
+    if len(row.cells) <= max(layout.headers):
+        return f"too few fields: {len(row.cells)} where {max(layout.headers) + 1} are expected, or a footer"
+    return "this may be a note" if row.filled == 1 else "this may be a totals row"
+
+
+def _is_no_row(row: Row, cells: Cells, layout: Layout, reader: Reader, may_be_padded: bool) -> bool:
+    """A spreadsheet pads a note to the table's width. It is no row if every row has more than that one cell."""
+    if _is_ruled_line(row, layout) or _lacks_shape(row, layout):
+        return True
+    if not (may_be_padded and _is_lone_text(row)):
+        return False
+    filled = " + ".join(f"(coalesce({field.text}, '') <> '')::integer" for field in cells.fields)
+    return not reader.engine.value(f"select count(*) from {cells.relation} where {filled} = 1")
 
 
 def _take_back_last_sums(cells: Cells, tail: Tail, layout: Layout, reader: Reader) -> list[Row]:
@@ -105,38 +210,27 @@ def _take_back_last_sums(cells: Cells, tail: Tail, layout: Layout, reader: Reade
     if not tail.data or not cells.rows or cells.rows < 3:
         return []
     last, rest = tail.data[-1], f"(from {cells.relation} limit {cells.rows - 1})"
-    is_unlabelled = all(look(cell) for cell in last.cells if cell) and _has_odd_gaps(last, layout)
+    is_unlabelled = all(kind_of(cell) for cell in last.cells if cell) and not last.cells[min(layout.headers)]
     if (
-        ((is_unlabelled and not last.cells[min(layout.headers)]) or _has_label(last, _NAMES_A_TOTAL))
+        ((is_unlabelled and _has_odd_blanks(last, layout)) or totals.has_label(last, totals.NAMES_A_TOTAL))
         and cells.places.find(cells.rows - 1)[1] == last.line
-        and _adds_up(last, rest, cells, layout, reader)
+        and totals.holds_the_sums(last, rest, cells, layout, reader)
     ):
         cells.relation, cells.rows, cells.sample = rest, cells.rows - 1, None
         return [last]
     return []
 
 
-def _adds_up(row: Row, relation: str, cells: Cells, layout: Layout, reader: Reader) -> bool:
-    """Whether most of its numbers are the sums of their columns. One may be so by chance, or count the rows."""
-    numbers = [
-        (field.text, row.cells[position])
-        for position, field in zip(layout.headers, cells.fields, strict=True)
-        if position < len(row.cells) and look(row.cells[position]) == "number"
-    ][:_SUMS_CHECKED]
-    readings = [
-        f"try_cast(replace(regexp_replace({{}}, '[^-0-9{m}]', '', 'g'), ',', '.') as double)" for m in ".,"
-    ]
-    sums = [
-        f"[sum({reading.format(text)}), {reading.format('?')}]" for text, _ in numbers for reading in readings
-    ]
-    if not sums:
-        return False
-    totals = [total for _, total in numbers for _ in readings]
-    pairs = reader.engine.run(f"select {', '.join(sums)} from {relation}", *totals)[0]
-    agree = [bool(a and b) and math.isclose(a, b, rel_tol=_ROUNDING) for a, b in pairs]
-    verdicts = [
-        as_point or as_comma
-        for as_point, as_comma, (_, total) in zip(agree[::2], agree[1::2], numbers, strict=True)
-        if as_point or as_comma or total != str(cells.rows)
-    ]
-    return sum(verdicts) * 2 > len(verdicts)
+def refuse_second_table(row: Row, layout: Layout, reader: Reader, file: str) -> None:
+    """`row` is one of the data's, with a gap above it."""
+    if reader.settings.footer == 0 or row.filled < 2 or any(map(kind_of, row.cells)):
+        return
+    names = [cell_at(row, position) for position in layout.headers]
+    if [name.lstrip("\ufeff") for name in names] != list(layout.headers.values()) and heads_values(
+        row, _above(row, layout)
+    ):
+        raise RunError(
+            f"{file}, line {row.line}: {shown(row.text)} may be the header of a second table. To read the table "
+            f"above it, set read.footer to {shown(next(filter(None, row.cells)))}; to read the one below, set "
+            f"read.skip to {row.line - 1}. If it is data, set read.footer to 0."
+        )

@@ -1,148 +1,207 @@
-"""Finds the row where a table starts, below any title and export details."""
+"""Finds the row where a table starts, and whether that row is a header.
 
-import re
+A row is passed over only if it stands above the header and lacks the table's shape. Where a file has two
+readings that load different rows, it is refused with the setting that decides.
+"""
+
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 from tablefeed.errors import RunError
 from tablefeed.read.names import match_key
 from tablefeed.read.rejects import shown
 from tablefeed.read.tokens import Row
 from tablefeed.table_detection.row_shape import (
-    BODY_ROWS,
+    cell_at,
+    could_be_a_name,
     heads_values,
     is_labels,
     is_like,
-    is_units,
+    is_prose,
+    kind_of,
     set_apart,
+    table_rows,
     typed_columns,
     usual_width,
+    values_over_values,
+    words_over_values,
 )
 
-TITLE_ROWS = 60
+TITLE_ROWS = 150
 _LONGEST_SUMMARY = 15
-
-_DETAIL = re.compile(
-    r"[^:]*:(?: .*)?|(?:report|export(?:ed)?|generated|created|printed|downloaded|extracted|run)"
-    r"(?: (?:on|at|by|date|name|time|title))?|source|period|title|author|filters?|date range",
-    re.I,
-)
 
 
 def row_with_names(rows: list[Row], expected: Sequence[str]) -> int | None:
-    keys, width = set(map(match_key, expected)), usual_width(rows)
-    best, most = None, 0
+    """The row that holds the names which the pipeline or the table has."""
+    keys = set(map(match_key, expected))
+    best, most, width = None, 0, usual_width(rows) if keys else 0
     for index, row in enumerate(rows[:TITLE_ROWS] if keys else []):
         found = len(keys & {match_key(cell) for cell in row.cells if len(cell) < 200})
         enough = found == len(keys) or found > 1 or (found and row.filled == 1 == width)
-        if enough and found > most and not (index and is_like(row, rows[index + 1 :]) and rows[index + 1 :]):
+        if enough and found > most and not (index and is_like(row, rows[index + 1 :])):
             best, most = index, found
             if found * 2 > len(keys) and row.filled * 2 > width:
                 break
     return best
 
 
-def first_table_row(rows: list[Row], file: str, may_be_header: bool) -> int:
-    apart = set_apart(rows)
-    first = _first_wide_row(rows, apart)
-    if may_be_header:
-        first = _header_below_summary(rows, first, apart)
-    # Whatever the rules above made of it, a row that touches the data and is like it is data.
-    start = first
-    while start and not apart[start] and _continues(rows[start - 1], rows[start:]):
-        start -= 1
-    if not start or apart[start] or not may_be_header:
-        return start
-    above, row, body = rows[start - 1], rows[start], rows[start + 1 :]
-    if not is_labels(above) or _is_detail(above):
-        return start
-    if not is_labels(row):
-        is_header = above.filled * 2 > row.filled or (
-            is_like(row, body) and (above.filled > 1 or len(above.cells) == 1)
-        )
-        return start - 1 if is_header else start
-    is_title = len(above.cells) == 1 and " " in above.cells[0]
-    if start == 1 and len(above.cells) < len(row.cells) and not is_title and not typed_columns(body):
-        raise RunError(
-            f"{file}, line {above.line}: {shown(above.text)} could be a title, or a header with fewer fields "
-            "than the rows. Set read.skip to the number of lines above the header, or set read.delimiter."
-        )
-    return start
+def refuse_data_above(rows: list[Row], header: int, file: str) -> None:
+    """Known names prove which row is the header, but not that the rows above it are titles."""
+    names, body, is_apart = rows[header], rows[header + 1 :], set_apart(rows)[header]
+    for row in rows[:header]:
+        if len(row.cells) == len(names.cells) and not _is_title(row, body) and row.cells != names.cells:
+            fills_a_row = row.filled >= names.filled and not is_apart and not typed_columns(body)
+            if fills_a_row or is_like(row, body):
+                raise RunError(
+                    f"{file}, line {row.line}: {shown(row.text)} looks like data, and the header is below it. "
+                    f"If it is not data, set read.skip (or --skip) to {names.line - 1}."
+                )
 
 
-def _continues(row: Row, below: list[Row]) -> bool:
-    is_data_below = len(below) == 1 or is_like(below[0], below[1:])
-    return (
-        len(row.cells) == len(below[0].cells)
-        and is_data_below
-        and is_like(row, below)
-        and not _is_detail(row)
+def is_header(row: Row, body: list[Row], file: str) -> bool:
+    """The first row is the header unless it holds values like those below it."""
+    if not body:
+        return 2 * len(typed_columns([row])) < row.filled or is_labels(row)
+    words, values = words_over_values(row, body), values_over_values(row, body)
+    if bool(words) != bool(values):
+        return bool(words)
+    typed = typed_columns(body).keys() - (
+        {0} if not row.cells[0] else set()
+    )  # pandas leaves its index unnamed
+    if (
+        not words
+        and (is_labels(row) or all(map(could_be_a_name, row.cells)))
+        and not _hides_values(row, typed)
+    ):
+        return True
+    raise RunError(
+        f"{file}, line {row.line}: {shown(row.text)} could be the header or a row of data. Set read.header to "
+        "true or false (--header or --no-header). If it is a title, set read.skip."
     )
 
 
-def _first_wide_row(rows: list[Row], apart: list[bool]) -> int:
-    """The first that fills most of the columns which the rows use, and has no better header just below."""
-    regular = _regular(rows)
-    uses = Counter(i for row in regular for i, cell in enumerate(row.cells) if cell)
+def _hides_values(row: Row, typed: set[int]) -> bool:
+    """Whether it has only blanks, or marks such as NA, where the rows below have their values."""
+    cells = [cell_at(row, position) for position in typed]
+    return bool(cells) and all(cell in ("", "NA") or kind_of(cell) == "missing" for cell in cells)
+
+
+def is_second_tier(upper: Row, lower: Row, body: list[Row]) -> bool:
+    """Whether the same names stand under each of several groups, as Count and Rate do under Male and Female."""
+    if len(upper.cells) != len(lower.cells) or not is_labels(upper):
+        return False
+    groups: dict[str, list[str]] = {}
+    for group, name in zip(spread(upper.cells), lower.cells, strict=True):
+        groups.setdefault(group, []).append(name)
+    spans = [tuple(names) for names in groups.values() if 1 < len(set(names) - {""}) == len(names)]
+    return len(set(spans)) < len(spans) and heads_values(lower, body)
+
+
+def spread(groups: list[str]) -> list[str]:
+    """Gives each blank cell the name to its left."""
+    names: Iterable[str] = accumulate(groups, lambda left, own: own or left)
+    return list(names)
+
+
+def first_table_row(rows: list[Row], file: str, may_be_header: bool) -> int:
+    table, apart = table_rows(rows), set_apart(rows)
+    uses = Counter(position for row in table for position, cell in enumerate(row.cells) if cell)
     used = [position for position, count in uses.items() if count * 3 >= max(uses.values())]
-    for index, row in enumerate(rows[:TITLE_ROWS]):
+    first, doubt = 0, None
+    for at, row in enumerate(rows[:TITLE_ROWS]):
         is_index_header = row.filled == len(used) - 1 and not row.cells[0]
         is_wide = len(row.cells) > max(used) and (row.filled * 2 > len(used) or is_index_header)
-        if is_wide and not _is_preamble(rows, index, len(used), apart):
-            return index
-    return 0
-
-
-def _regular(rows: list[Row]) -> list[Row]:
-    width = usual_width(rows)
-    return [row for row in rows if len(row.cells) == width]
-
-
-def _is_preamble(rows: list[Row], index: int, used: int, apart: list[bool]) -> bool:
-    row = rows[index]
-    for at in range(index + 1, min(len(rows), TITLE_ROWS)):
-        if is_labels(rows[at]) and rows[at].filled >= max(used - 1, min(row.filled, used)):
-            return _is_better_header(row, rows[at], apart[at], rows[at + 1 :])
-        if not _is_detail(rows[at]) and (rows[at].filled > 2 or (used <= 2 and not _is_detail(row))):
-            return False
-    return False
-
-
-def _is_better_header(row: Row, later: Row, is_set_apart: bool, body: list[Row]) -> bool:
-    """`later` is a row of words. It may as well be a data row, so something more must speak for it."""
-    if is_units(later, body):
-        return False
-    is_heading = heads_values(later, body)
-    if _is_detail(row):
-        is_remark = row.cells[0].endswith(":") or (row.cells[0].startswith("# ") and is_heading)
-        has_value = not is_labels(row)
-        if is_remark or (has_value and (is_set_apart or is_heading)) or (is_set_apart and is_heading):
-            return True
-    is_unlike = later.filled > row.filled or len(later.cells) != len(row.cells)
-    return is_unlike and (is_set_apart or is_heading)
-
-
-def _header_below_summary(rows: list[Row], first: int, apart: list[bool]) -> int:
-    """A statement's account details can be a small table of their own, above a gap and the real header."""
-    for at in range(first + 1, min(len(rows) - 1, TITLE_ROWS)):
-        row, above, body = rows[at], rows[first:at], rows[at + 1 : at + BODY_ROWS]
-        if (
-            apart[at]
-            and row.filled >= max(other.filled for other in above)
-            and len(above) <= max(_LONGEST_SUMMARY, len(rows) - at)
-            and len(row.cells) in (usual_width(body), usual_width(body) - 1)
-            and row.cells != above[0].cells
-            and heads_values(row, body)
-            and (len(above) > 1 or row.filled > above[0].filled or " " in above[0].cells[0])
-            and not any(len(other.cells) == len(body[0].cells) and is_like(other, body) for other in above)
-        ):
-            first = at
+        is_amid_others = at > first + 2 and not apart[at] and rows[at - 1].filled >= row.filled > 1
+        if not at or not is_wide or (is_amid_others and not rows[at - 1].text.startswith("#")):
+            continue
+        above, body = rows[first:at], rows[at + 1 :]
+        if rivals := _rivals(above, row, body, used):
+            if len(rivals) > max(_LONGEST_SUMMARY, len(body)) or is_second_tier(above[-1], row, body):
+                break
+            verdict = (
+                may_be_header and bool(body) and is_labels(row) and _are_summary(rivals, row, body, apart[at])
+            )
+        elif not may_be_header or is_like(row, body):  # with no header, only a gap can end the titles
+            return max(index for index in range(first, at + 1) if apart[index] or index == first)
+        else:
+            verdict = _ends_titles(above[-1], row, body, apart[at])
+        if verdict:
+            first, doubt = at, None
+        elif verdict is None:
+            doubt = doubt or ((rivals or above[-1:])[0], row)
+    if doubt:
+        raise RunError(
+            f"{file}: the header could be line {doubt[0].line} or line {doubt[1].line}, {shown(doubt[1].text)}. "
+            "Set read.skip (or --skip) to the number of lines above the header. "
+            "If another character separates the fields, set read.delimiter."
+        )
     return first
 
 
-def _is_detail(row: Row) -> bool:
-    if row.cells[0].startswith(("#", "```")):
-        return True
+def _rivals(above: list[Row], row: Row, body: list[Row], used: list[int]) -> list[Row]:
+    """The rows above `row` that could be part of the table."""
+    if len(used) == 1:
+        return above
+    return [
+        other
+        for other, below in zip(above, [*above[1:], row], strict=True)
+        if len(other.cells) > max(used)
+        and not _is_title(other, body)
+        and not (
+            other.text.startswith("#") and below.text.startswith("#") and not kind_of(other.cells[0][1:])
+        )
+    ]
+
+
+def _is_title(row: Row, body: list[Row]) -> bool:
+    """One cell, a label and its value such as `Account:,4711`, or a comment with commas in it."""
+    is_labelled = row.filled == 2 and row.cells[0].endswith(":") and not "".join(row.cells[1:]).endswith(":")
     return (
-        row.filled <= 2 and bool(_DETAIL.fullmatch(row.cells[0])) and not "".join(row.cells[1:]).endswith(":")
+        row.filled == 1 < len(row.cells) or is_labelled or (row.text.startswith("# ") and is_prose(row, body))
+    )
+
+
+def _ends_titles(title: Row, row: Row, body: list[Row], is_apart: bool) -> bool | None:
+    """None if the last title could as well be a header that names too few columns."""
+    if (
+        is_apart
+        or not is_labels(title)
+        or title.text.startswith(("#", "```"))
+        or title.cells[0].endswith(":")
+    ):
+        return True
+    is_phrase = title.filled == 1 and " " in "".join(title.cells)
+    if len(title.cells) < len(row.cells):
+        is_one_column = len(title.cells) == 1 and is_prose(row, [])  # such as "King, Ada" under "Full name"
+        return bool(words_over_values(row, body)) or (is_phrase and not is_one_column) or None
+    if not title.cells[0] and row.filled == 2:
+        return False
+    return is_phrase or row.filled > 2 or None
+
+
+def _are_summary(rivals: list[Row], row: Row, body: list[Row], is_apart: bool) -> bool | None:
+    """Whether rows as wide as the table are export details, with `row` the header. None if they may be."""
+    if any(len(other.cells) == len(body[0].cells) and is_like(other, body) for other in rivals):
+        return False
+    typed = typed_columns(body)
+    words = words_over_values(row, body) - {cell for other in rivals[1:] for cell in other.cells}
+    if row.cells == rivals[0].cells or len(row.cells) not in (usual_width(body), usual_width(body) - 1):
+        return False
+    is_narrower = all(other.filled < row.filled for other in rivals)
+    is_unlike = any(
+        is_prose(other, body)
+        or any(kind_of(cell) not in (None, "missing", typed.get(at)) for at, cell in enumerate(other.cells))
+        for other in rivals
+    )
+    lacks_shape = (
+        all(2 * other.filled <= row.filled or other.filled > len(row.cells) for other in rivals)
+        or (is_unlike and bool(words or is_narrower))
+        or (bool(words) and len(row.cells) == 1 == len(rivals) and " " in rivals[0].text)
+    )
+    if lacks_shape and (is_apart or len(words) > 1 or not is_labels(rivals[0])):
+        return True
+    could_be_header = heads_values(row, body) and bool(words) and row.filled >= rivals[0].filled
+    return (
+        None if could_be_header and (is_apart or (len(words) > 1 and (is_narrower or lacks_shape))) else False
     )

@@ -5,6 +5,7 @@ create table tablefeed.columns (
     name text not null,
     decimal_mark text,
     day_first boolean,
+    currency text,
     is_text boolean not null,
     presence text not null,
     primary key (pipeline, source, name)

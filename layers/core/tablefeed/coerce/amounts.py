@@ -1,0 +1,48 @@
+"""Amounts as accountants write them: $4.50, (18.40) and 18,40-."""
+
+import re
+from dataclasses import dataclass
+
+from tablefeed.coerce.reading import Clues, Values, X, compiled
+from tablefeed.read.engine import literal
+
+_CURRENCY = r"(?:US|[ARCS]|AU|CA|NZ|HK|MX)?[$]|[€£¥₹₩₽₺₪₫₱฿]"
+_SPACE = "[ \u00a0\u202f]*"
+_NEGATIVE = r"^\(([\d.,].*)\)$|^([\d.,].*?) ?-$"
+
+
+@dataclass(frozen=True)
+class Amounts:
+    currency: str | None
+    has_other_currencies: bool
+    replacements: list[tuple[str, str]]  # a pattern, and what takes its place, in Python and in SQL alike
+
+    def plain(self, values: Values) -> Values:
+        for pattern, replacement in self.replacements:
+            values = {compiled(pattern).sub(replacement, value, 1): count for value, count in values.items()}
+        return values
+
+    @property
+    def steps(self) -> list[str]:
+        return [f"regexp_replace({X}, {literal(old)}, {literal(new)})" for old, new in self.replacements]
+
+
+def find_amounts(values: Values, clues: Clues) -> Amounts:
+    """A column has one currency: that of earlier batches, or else the commonest."""
+    if clues.inferred or clues.plain_numbers:
+        return Amounts(None, False, [])
+    text = "\n".join(values)
+    signs = list(dict.fromkeys(compiled(_CURRENCY).findall(text)))
+    currency = clues.remembered.currency or next(iter(signs), None)
+    if len(signs) > 1 and not clues.remembered.currency:
+        counts = clues.census.count(
+            f"regexp_extract({X}, {literal(_CURRENCY)}) = {literal(sign)}" for sign in signs
+        )
+        currency = max(signs, key=lambda sign: counts[signs.index(sign)][0])
+    replacements = []
+    if currency and currency in signs:
+        sign = re.escape(currency)
+        replacements.append((rf"^([-+−(]?){sign}{_SPACE}|{_SPACE}{sign}([-)]?)$", r"\1\2"))
+    if ")" in text or re.search(r"[^\neE]-", text):
+        replacements.append((_NEGATIVE, r"-\1\2"))
+    return Amounts(currency, bool(set(signs) - {currency}), replacements)

@@ -1,0 +1,134 @@
+"""Settles a column's decimal mark: by the setting, the whole file's proof, earlier batches, or custom."""
+
+from dataclasses import dataclass
+
+from tablefeed.coerce.number_spelling import OTHER_MARK, Spelling
+from tablefeed.coerce.reading import Clues, Doubt, Values, X, are_strays, fitting
+from tablefeed.read.engine import matches
+
+AMBIGUOUS = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"  # a fraction to some, and thousands to others
+
+_ADVICE = 'Set read.decimal (or --decimal) to "." or ",".'
+_NAMES = {".": "point", ",": "comma"}
+
+_Found = tuple[int, str]  # a count of values, and one of them
+
+
+@dataclass(frozen=True)
+class Mark:
+    decimal: str | None  # None where no value has one
+    is_proved: bool = False
+    shows_thousands: bool = False  # a value such as 1,204.5 proves the thousands mark too
+    is_mixed: bool = False  # many values have the other mark, so an ambiguous one could have either
+    doubt: Doubt | None = None
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    proofs: dict[str, _Found]  # by decimal mark: values that only it can read
+    grouped: dict[str, _Found]  # those of them that have a thousands mark
+    ambiguous: dict[str, _Found]  # by the mark that is in them
+    has_whole_numbers: bool
+    has_round_thousands: bool
+
+
+def settle_mark(values: Values, clues: Clues, is_integer: bool) -> Mark:
+    if clues.plain_numbers or clues.decimal:
+        return Mark("." if clues.plain_numbers else clues.decimal)
+    return _without_counting(values, clues, is_integer) or _weigh(_gather(clues), clues, is_integer)
+
+
+def _without_counting(values: Values, clues: Clues, is_integer: bool) -> Mark | None:
+    """The verdict, if no count could change it. A value that speaks against it will not fit, and is seen then."""
+    marked = {value: count for value, count in values.items() if "." in value or "," in value}
+    point, comma = (set(fitting(Spelling.widest(mark, clues).pattern(), marked)) for mark in ".,")
+    proved = [(mark, proofs) for mark, proofs in ((".", point - comma), (",", comma - point)) if proofs]
+    remembered = clues.remembered.decimal_mark
+    if len(proved) > 1 or (clues.wants_proof and marked):
+        return None
+    if not proved:
+        is_customary = not comma or (
+            clues.delimiter in (",", None)
+            and not (is_integer or clues.neighbours or any("," in v for v in comma))
+        )
+        return Mark(remembered or ("." if comma else None)) if remembered or is_customary else None
+    mark, proofs = proved[0]
+    is_grouped = any(OTHER_MARK[mark] in value for value in proofs)
+    is_customary = mark == ("," if clues.delimiter == ";" else ".")
+    is_unopposed = (is_grouped and is_customary) or (
+        not is_integer and not any(OTHER_MARK[mark] in value for value in point | comma)
+    )
+    return Mark(mark, True, is_grouped) if remembered == mark or (is_unopposed and not remembered) else None
+
+
+def _gather(clues: Clues) -> _Evidence:
+    reads = {mark: matches(X, Spelling.widest(mark, clues).pattern()) for mark in ".,"}
+    has = {mark: f"contains({X}, '{mark}')" for mark in ".,"}
+    proves = {mark: f"{reads[mark]} and not {reads[OTHER_MARK[mark]]}" for mark in ".,"}
+    found = clues.census.count(
+        [
+            *proves.values(),
+            *(f"{has[OTHER_MARK[mark]]} and {proves[mark]}" for mark in ".,"),
+            *(f"{has[mark]} and {matches(X, AMBIGUOUS)}" for mark in ".,"),
+            matches(X, r"-?\d+"),
+            f"suffix({X}, '000') and {matches(X, AMBIGUOUS)}",
+        ]
+    )
+    proofs, grouped, ambiguous = (dict(zip(".,", found[at : at + 2], strict=True)) for at in (0, 2, 4))
+    return _Evidence(proofs, grouped, ambiguous, bool(found[6][0]), bool(found[7][0]))
+
+
+def _weigh(evidence: _Evidence, clues: Clues, is_integer: bool) -> Mark:
+    """A few values never overrule the reading that many others would have without them."""
+    remembered, custom = clues.remembered.decimal_mark, _customary_mark(evidence, clues, is_integer)
+    proofs = {mark: count for mark, (count, _) in evidence.proofs.items()}
+    ambiguous = sum(count for count, _ in evidence.ambiguous.values())
+    support = {mark: proofs[mark] + ambiguous * (mark == custom) for mark in ".,"}
+    mark = max(".,", key=lambda mark: (support[mark], bool(proofs[mark]), mark == remembered))
+    other, is_grouped = OTHER_MARK[mark], bool(evidence.grouped[mark][0])
+    is_outnumbered = mark != custom and proofs[mark] < evidence.ambiguous[other][0] and not is_grouped
+    if proofs[mark] and not is_outnumbered:
+        if remembered == other:
+            why = (
+                f"has a decimal {_NAMES[mark]}, and earlier batches had a decimal {_NAMES[other]}. {_ADVICE}"
+            )
+            return Mark(mark, doubt=Doubt(evidence.proofs[mark][1], why, contradicts=True))
+        is_mixed = not are_strays(proofs[other], support[mark])
+        return Mark(mark, not is_mixed, is_grouped, is_mixed)
+    if not ambiguous:
+        return Mark(remembered)
+    unproved = remembered or _by_neighbours(evidence, clues, custom)
+    if unproved:
+        against = OTHER_MARK[unproved]
+        if not evidence.grouped[against][0] and are_strays(proofs[against], ambiguous + proofs[unproved]):
+            return Mark(unproved)
+    value = max(evidence.ambiguous.values())[1]
+    either = f"could be {value.replace(',', '.')} or {value.replace(',', '').replace('.', '')}."
+    return Mark(".", doubt=Doubt(value, f"{either} {_ADVICE}", contradicts=bool(remembered)))
+
+
+def _customary_mark(evidence: _Evidence, clues: Clues, is_integer: bool) -> str | None:
+    """How the ambiguous values read where nothing else speaks."""
+    has_points, has_commas = (bool(evidence.ambiguous[mark][0]) for mark in ".,")
+    commas_are_decimal = clues.delimiter == ";"  # semicolons separate fields where commas are taken
+    if is_integer and not clues.inferred and has_points != has_commas and has_points == commas_are_decimal:
+        return "," if has_points else "."
+    if has_commas or commas_are_decimal or (is_integer and evidence.has_round_thousands):
+        return None
+    # Programs write a point. Only tabs or pipes, with 987 beside 1.234, speak against it.
+    return None if clues.delimiter in ("\t", "|") and evidence.has_whole_numbers else "."
+
+
+def _by_neighbours(evidence: _Evidence, clues: Clues, custom: str | None) -> str | None:
+    """One writer uses one mark. But another column's "7,8" may be a list, and its 15.01 a date."""
+    theirs = clues.neighbours.get("decimal")
+    if theirs in (None, custom):
+        return custom
+    is_against_custom = clues.delimiter in (",", None) and custom is not None
+    may_be_thousands = evidence.ambiguous[theirs][0] and evidence.has_whole_numbers
+    may_be_lists = clues.inferred and theirs == "." and evidence.ambiguous[","][0]  # such as rooms 101,102
+    return (
+        None
+        if is_against_custom or may_be_thousands or (may_be_lists and "thousands" not in clues.neighbours)
+        else theirs
+    )

@@ -1,0 +1,72 @@
+"""Proves from the whole table that a row below it holds its sums, or its count of rows."""
+
+import re
+
+from tablefeed.read.cells import Cells, Reader
+from tablefeed.read.engine import literal
+from tablefeed.read.tokens import Row
+from tablefeed.table_detection.layout import Layout
+from tablefeed.table_detection.row_shape import cell_at, kind_of
+
+TOTAL = re.compile(
+    r"(?:(?:grand|sub)[ -]?)?"
+    r"(?:totals?|totale|totaal|sum|summe|somme|suma|gesamt(?:summe)?|insgesamt|итого|合计|合計)"
+    r"(?: général| general)?(?: \(.*\))?:?|(?:closing|ending) balance:?",
+    re.I,
+)
+NAMES_A_TOTAL = re.compile(r"(?:grand |sub-?)?totals?\b.*|.* (?:sub-?)?total", re.I)
+
+_COUNT = re.compile(r"\b(?:rows?|records?|lines?|count|total|trailer|trl|eof|end)\b", re.I)
+_SUMS_CHECKED = 20
+_MOST_ROUNDING = 0.002
+
+
+def has_label(row: Row, label: re.Pattern[str]) -> bool:
+    words = [cell for cell in row.cells if cell and not kind_of(cell)]
+    return len(words) == 1 and row.filled > 1 and bool(label.fullmatch(words[0])) and not row.broken
+
+
+def stated_count(row: Row) -> int | None:
+    """The one number in a row such as `(3 rows)` or `TRAILER,3`."""
+    text = " ".join(row.cells)
+    numbers = re.findall(r"[0-9]+(?:[.,][0-9]{3})*", text)
+    is_count = len(numbers) == 1 and len(text) < 200 and _COUNT.search(text)
+    return int(re.sub("[.,]", "", numbers[0])) if is_count else None
+
+
+def counts_the_rows(row: Row, cells: Cells, reader: Reader) -> bool:
+    if (count := stated_count(row)) is None:
+        return False
+    query = f"select count(*) from {cells.relation} where not ({cells.filler})"
+    return bool(count == reader.engine.value(query) + cells.faulty_rows)
+
+
+def holds_the_sums(row: Row, relation: str, cells: Cells, layout: Layout, reader: Reader) -> bool:
+    """Whether most of its numbers are the sums of their columns. One may be so by chance, or count the rows."""
+    numbers = [
+        (field.text, cell)
+        for position, field in zip(layout.headers, cells.fields, strict=True)
+        if kind_of(cell := cell_at(row, position)) == "number"
+    ][:_SUMS_CHECKED]
+    if not numbers:
+        return False
+    tests = [" or ".join(_is_sum(text, total, mark) for mark in ".,") for text, total in numbers]
+    agree = reader.engine.run(f"select {', '.join(tests)} from {relation}")[0]
+    verdicts = [
+        bool(is_sum)
+        for is_sum, (_, total) in zip(agree, numbers, strict=True)
+        if is_sum or total != str(cells.rows)
+    ]
+    return sum(verdicts) * 2 > len(verdicts)
+
+
+def _is_sum(column: str, total: str, mark: str) -> str:
+    """A published total is often the sum of unrounded figures, so each row may be off by half a last digit."""
+
+    def number(text: str) -> str:
+        digits = f"try_cast(replace(regexp_replace({text}, '[^0-9{mark}]', '', 'g'), ',', '.') as double)"
+        return f"{digits} * if(regexp_matches({text}, '^[^0-9]*[-−(]|-$'), -1, 1)"
+
+    stated, decimals = number(literal(total)), len(re.sub(r"\D", "", total.partition(mark)[2]))
+    leeway = f"least(count(*) * 0.5e-{decimals}, abs({stated}) * {_MOST_ROUNDING})"
+    return f"({stated} <> 0 and abs(sum({number(column)}) - {stated}) <= {leeway})"
