@@ -23,6 +23,13 @@ LATER = Answer(status=429, headers={"Retry-After": 500})  # ends a run of 60 sec
         ('"2026-01-02"', {"overlap": "1 hour"}, "2026-01-01"),
         ('"2026-01-02", "9999-12-31"', {}, "2026-01-02"),
         ('"31/01/2026", "01/02/2026"', {"format": "%d/%m/%Y"}, "01/02/2026"),
+        ("1700000000", {"overlap": "30 days"}, "1697408000"),
+        ("1700000000.25", {"overlap": "1 minute"}, "1699999940.25"),
+        ('"1700000000123"', {"overlap": "30 days"}, "1697408000123"),
+        ("1700000000123456", {"overlap": "1 second"}, "1699999999123456"),
+        ("1700000000", {"overlap": 5}, "1699999995"),
+        ("90000", {"overlap": "1 minute", "format": "unix milliseconds"}, "30000"),
+        ("1700000000, 253402300799", {"overlap": "1 hour", "format": "unix seconds"}, "1699996400"),
         ('"01HB", "01HA"', {"format": "text"}, "01HB"),
     ],
 )
@@ -79,6 +86,13 @@ def test_a_field_with_no_order_fails(feed, serve, records, message):
         feed.write(http={"url": serve(lambda seen: records).url, "incremental": INCREMENTAL}).run()
 
 
+@pytest.mark.parametrize("value", [90000, 20260102, 202601021230, 20260102123000, 253402300799])
+def test_a_number_whose_size_proves_no_unit_takes_no_length_of_time(feed, serve, value):
+    incremental = INCREMENTAL | {"overlap": "30 days"}
+    with pytest.raises(RunError, match=r"incremental\.format: unix seconds"):
+        feed.write(http={"url": serve(lambda seen: [{"at": value}]).url, "incremental": incremental}).run()
+
+
 class Changes:
     """An API that serves `budget` pages of two records, and then asks for a long wait."""
 
@@ -114,6 +128,21 @@ def test_runs_that_end_early_bring_every_record_once(feed, serve, paging, order)
     assert changes.drain(feed, 1) == list(order)[:6]
     assert "next run goes on" in feed.notes
     assert changes.drain(feed, 6) == list(order)[6:]
+
+
+def test_a_fetch_that_an_earlier_release_paused_goes_on(feed, serve, monkeypatch):
+    paused = {
+        "plan": "869ffd1c3a6f5ab8c37e",
+        "began": "2027-01-04T14:00:21.938858+00:00",
+        "greatest": "5",
+        "position": ["4"],
+        "anchors": ["36cdf2f163f4be565505"],
+    }
+    feed.cursors = {"things": {"sweeps": {"cdcda2a33a228f26534f": {"is_number": True, "paused": paused}}}}
+    feed.secrets["secret:key"], changes = "planted/key", Changes(range(10))
+    monkeypatch.setenv("URL", serve(changes).url)
+    http = {"url": "${env:URL}", "query": {"key": "${secret:key}"}, "incremental": INCREMENTAL}
+    assert changes.drain(feed.write(http=http | {"paging": "offset"}), 1) == [6, 7, 8, 9]
 
 
 @pytest.mark.parametrize("removed", [1, 3, 6])

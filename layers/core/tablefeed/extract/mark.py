@@ -1,7 +1,8 @@
 """A value of an incremental source's field, compared by what it means and sent back as it was written."""
 
+import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from decimal import MAX_PREC, Context, Decimal
 from typing import Any
@@ -13,6 +14,15 @@ _ISO = re.compile(
     r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?P<gap>[T ])?(?(gap)[0-9:]+(?P<fraction>[.,][0-9]+)?(?P<zone>.*))"
 )
 _FURTHEST_ZONE = timedelta(hours=14)
+_TICKS = {
+    "unix seconds": 1,
+    "unix milliseconds": 10**3,
+    "unix microseconds": 10**6,
+    "unix nanoseconds": 10**9,
+}
+# Units are a thousand times apart, so at most one of them puts a number between 1980 and next year.
+_EARLIEST_LIKELY = datetime(1980, 1, 1, tzinfo=UTC)
+_FURTHEST_AHEAD = timedelta(days=366)
 
 
 @dataclass(frozen=True)
@@ -29,11 +39,11 @@ class Mark:
             raise ValueError(text)
         if format == "text":
             return cls(text, text, format)
-        if format:
+        if format and format not in _TICKS:
             return cls(text, datetime.strptime(text, format), format)
         if _NUMBER.fullmatch(text):
             return cls(text, Decimal(text), format)
-        if not _ISO.fullmatch(text):
+        if format or not _ISO.fullmatch(text):
             raise ValueError(text)
         return cls(text, datetime.fromisoformat(text), format)
 
@@ -47,19 +57,34 @@ class Mark:
             )
         return bool(self._order > other._order)
 
+    def as_time(self) -> "Mark":
+        """For a field that is known to be a time: a number gets the Unix unit that its size proves."""
+        if self.format or not isinstance(self.meaning, Decimal):
+            return self
+        earliest, latest = _EARLIEST_LIKELY.timestamp(), (datetime.now(UTC) + _FURTHEST_AHEAD).timestamp()
+        fitting = (
+            unit for unit, ticks in _TICKS.items() if earliest * ticks <= self._order <= latest * ticks
+        )
+        return replace(self, format=next(fitting, None))
+
     def is_later_than(self, moment: datetime) -> bool:
+        if self.format in _TICKS:
+            return bool(self._order > moment.timestamp() * _TICKS[self.format])
         if not isinstance(self.meaning, datetime):
             return False
         return bool(self._order > (moment if self.meaning.tzinfo else moment + _FURTHEST_ZONE))
 
     def earlier_by(self, overlap: timedelta | Decimal) -> "Mark":
+        if self.format in _TICKS and isinstance(overlap, timedelta):
+            overlap = Decimal(math.ceil(overlap.total_seconds()) * _TICKS[self.format])
         if isinstance(self.meaning, Decimal) and isinstance(overlap, Decimal):
             return self.read(f"{Context(MAX_PREC).subtract(self.meaning, overlap):f}", None)
         if isinstance(self.meaning, datetime) and isinstance(overlap, timedelta):
             return self.read(self._written(self.meaning - overlap), self.format)
         raise RunError(
             f"incremental.overlap does not fit the value {self.text}. "
-            "Give a number for a numeric field, and a length of time for a date or a timestamp."
+            "Give a number for a numeric field, and a length of time for a date or a timestamp. "
+            "For a Unix time, give incremental.format: unix seconds, or unix milliseconds."
         )
 
     @property

@@ -6,7 +6,7 @@ record serves as an anchor: once it is seen again, nothing after it can have bee
 """
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -35,6 +35,7 @@ class Sweep:
         self._asked = self._value_to_ask()
         self._plan = digest((http.url, http.query, http.body, http.form, http.paging, self._asked))
         self._warns_of_repeats = any(place.mode == "append" for place in job.pipeline.destinations)
+        self.has_news = False
         self.restart()
         if (paused := self.state.get("paused")) and paused["plan"] == self._plan:
             self._take_up(paused)
@@ -102,6 +103,7 @@ class Sweep:
             raise RunError(f"no record has the field {self._settings.field}. Check incremental and select.")
         for value in values:
             mark = self._read(value)
+            self.has_news = self.has_news or bool(mark and mark.is_after(self._since))
             if mark and self._warns_of_repeats and not mark.is_after(self._since):
                 self._warns_of_repeats = False
                 self._job.notes.append(
@@ -111,6 +113,8 @@ class Sweep:
             if mark and mark.is_after(self._greatest) and not mark.is_later_than(self._began):
                 self._greatest = mark
                 self.state = self.state | {"is_number": not isinstance(value, str)}
+        if self._greatest and self._settings.overlap:
+            self._greatest.earlier_by(self._settings.overlap)  # fails now, before such a cursor is stored
 
     def _value_to_ask(self) -> str | None:
         if self._since is None:
@@ -119,10 +123,13 @@ class Sweep:
         return since.text
 
     def _read(self, value: object) -> Mark | None:
+        if value is None:
+            return None
         try:
-            return None if value is None else Mark.read(value, self._settings.format)
+            mark = Mark.read(value, self._settings.format)
         except ValueError:
             raise RunError(
                 f'{self._settings.field} is "{self._job.masker.shown(str(value), 60)}", which cannot be put '
                 'in order. Give incremental.format, such as "%d/%m/%Y" or the word text.'
             ) from None
+        return mark.as_time() if isinstance(self._settings.overlap, timedelta) else mark
