@@ -62,3 +62,21 @@ def test_secrets_are_in_no_output_log_manifest_receipt_or_other_server(db, tmp_p
     assert "***" in printed and "Run ended" in printed
     for seen_by_others in (printed, stored, logged, other.seen):
         assert "planted" not in str(seen_by_others)
+
+
+def test_a_key_that_a_successful_reply_repeats_is_in_no_table_reject_or_log(feed, monkeypatch):
+    monkeypatch.setenv("SHOP", TOKEN)
+    pipeline = {"max_rejects": 1, "destinations": [{"table": "t", "mode": "append"}]}
+    with api_server(None) as api:
+        http = {"url": api.url, "auth": {"api_key": {"param": "k", "value": "${env:SHOP}"}}}
+        source = {"http": http, "select": "rows", "columns": {"id": "integer", "url": "text"}}
+        results = []
+        for api.answer in (
+            lambda seen: {"rows": [{"id": 1, "url": seen.target}, {"id": seen.query["k"], "url": ""}]},
+            lambda seen: {"message": f"The key {seen.query['k']} has expired"},
+        ):
+            results.append(feed.run(pipeline | {"sources": {"a": source}}))
+    assert [result["status"] for result in results] == ["loaded", "failed"]
+    assert feed.db.values("t") == [("1", "/?k=***")]
+    logged = [feed.db.rows(f"tablefeed.{table}") for table in ("runs", "rejects")]
+    assert "planted" not in str([results, logged, [result.stderr for result in results]])

@@ -24,7 +24,7 @@ class Feed:
         self.secrets = {}
         self.cursors = {}
 
-    def write(self, select=None, defaults=None, read=None, **remotes):
+    def write(self, select=None, defaults=None, read=None, top=None, **remotes):
         self.select = select
         source = {kind: {"backoff": "0 seconds"} | section for kind, section in remotes.items()}
         document = {
@@ -32,7 +32,7 @@ class Feed:
             "sources": {"things": source | {"read": read or {}} | ({"select": select} if select else {})},
             "destinations": [{"table": "things", "mode": "append"}],
         }
-        (self.folder / "feed.yaml").write_text(yaml.safe_dump(document, sort_keys=False))
+        (self.folder / "feed.yaml").write_text(yaml.safe_dump(document | (top or {}), sort_keys=False))
         return self
 
     def run(self, seconds=None, skip=(), **variables):

@@ -111,9 +111,10 @@ def test_the_page_limit_is_an_error_only_when_there_is_more(feed, serve):
         feed.write("data", http={"url": url, "paging": {"by": "link_header", "max_pages": 2}}).run()
 
 
-def test_a_misspelt_next_gets_a_note(feed, serve):
-    feed.write("data", http={"url": serve(paged).url, "paging": {"by": "cursor", "next": "meta.aftr"}})
-    assert "has no meta.aftr" in feed.run().notes
+def test_one_page_without_the_key_of_next_gets_a_note(feed, serve):
+    api = serve(lambda seen: {"data": [{"id": 1}]})
+    feed.write("data", http={"url": api.url, "paging": {"by": "cursor", "next": "meta.after"}})
+    assert "has no meta.after" in feed.run().notes
 
 
 def test_a_filter_in_select_does_not_move_the_offset(feed, serve):

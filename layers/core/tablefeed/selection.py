@@ -40,6 +40,32 @@ def search(expression: str, value: Any) -> Any:
     raise RunError(f"{expression} cannot be evaluated: {problem[:200]}. Change the expression.")
 
 
+@cache
+def leading_path(expression: str, index_limit: int) -> tuple[tuple[str | int, ...], bool]:
+    """The keys and indexes that the expression starts with, and whether they are all of it."""
+    from jmespath.parser import Parser
+
+    def follow(node: Any) -> tuple[tuple[str | int, ...], bool]:
+        kind = node["type"]
+        if kind == "field" or (kind == "index" and 0 <= node["value"] < index_limit):
+            return (node["value"],), True
+        if kind in ("identity", "current"):
+            return (), True
+        if kind in ("subexpression", "index_expression", "pipe"):
+            steps: tuple[str | int, ...] = ()
+            for further, is_plain in map(follow, node["children"]):
+                steps += further
+                if not is_plain:
+                    return steps, False
+            return steps, True
+        operands = [
+            child for child in node["children"] if isinstance(child, dict) and child["type"] != "expref"
+        ]
+        return follow(operands[0])[0] if operands and not kind.startswith("multi_select") else (), False
+
+    return follow(Parser().parse(expression).parsed)
+
+
 def to_json(value: Any) -> str:
     """json.dumps has no way to write a Decimal as an exact number."""
     if isinstance(value, dict):

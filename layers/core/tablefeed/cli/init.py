@@ -3,6 +3,7 @@
 import argparse
 import json
 import re
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -50,10 +51,17 @@ def main(arguments: argparse.Namespace) -> int:
     source: dict[str, Any] = options.source_settings(arguments) | (
         {"http": {"url": url, "paging": "none"}} if url else {}
     )
-    pipeline = sample_pipeline(source)
-    with fetched(pipeline, new_batch(pipeline, [] if url else [("file", arguments.sample)], [])) as batch:
+    inputs = [] if url else [("file", arguments.sample)]
+    with ExitStack() as stack:
+
+        def fetch() -> Batch:
+            pipeline = sample_pipeline(source)
+            return stack.enter_context(fetched(pipeline, new_batch(pipeline, inputs, [])))
+
+        batch = fetch()
         if "select" not in source and (select := _likely_select(batch)):
             source["select"] = select
+            batch = fetch()  # only with `select` can extract tell the records from what is said about them
         with previewed(sample_pipeline(source), batch) as (flow, outputs, _):
             columns, findings = outputs["preview"].columns, flow.sources["file"].cells.findings
     paging = next((note.partition(ADVICE)[2] for note in batch.notes if ADVICE in note), None)

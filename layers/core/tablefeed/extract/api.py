@@ -1,7 +1,7 @@
 """Fetches an `http:` source: each of its requests, and each of their pages."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,14 +10,15 @@ from pathlib import Path
 from tablefeed.batch import Part
 from tablefeed.errors import PassingError, RunError, UsageError
 from tablefeed.extract.auth import signed_sender
-from tablefeed.extract.client import Client, Refused
+from tablefeed.extract.client import Client, Refused, Reply
 from tablefeed.extract.clock import OutOfTime
+from tablefeed.extract.echoes import mask_echoes
 from tablefeed.extract.job import Fetched, Job, Probe
-from tablefeed.extract.more import ADVICE, paging_for
 from tablefeed.extract.page import Page
-from tablefeed.extract.paging import COUNTED, Position, pages
+from tablefeed.extract.page_zero import PageZero
+from tablefeed.extract.paging import COUNTED, Position, Walk, check_only_page
 from tablefeed.extract.request import Request, build_request
-from tablefeed.extract.retry import Retrier
+from tablefeed.extract.retry import Retrier, Setback
 from tablefeed.extract.sweep import Sweep
 from tablefeed.pipeline.remote import Http
 
@@ -31,6 +32,8 @@ class _Series:
     sweep: Sweep | None
     parts: list[Part] = field(default_factory=list)
     answers: int = 0
+    page: int = 1  # the latest that was asked for
+    is_unfinished: bool = False
     failure: Exception | None = None
 
 
@@ -47,6 +50,7 @@ class ApiSource:
             raise UsageError("select filters the records, so give paging.records: the path to all of them.")
         self._empty_page: Path | None = None
         self._is_probing = False
+        self._page_zero = PageZero()
         self._client = Client(job, http)
         self._retrier = Retrier(http, job.clock, http.rate_limit)
         self._send = signed_sender(http.auth, job.references, self._client)
@@ -67,8 +71,9 @@ class ApiSource:
         parts = self._parts()
         sweeps = {series.sweep.key: series.sweep.state for series in self._series if series.sweep}
         if not sweeps:
-            return Fetched(parts)
-        return Fetched(parts, {"sweeps": self._job.stored("sweeps") | sweeps}, partial=True)
+            return Fetched(parts, partial=any(series.is_unfinished for series in self._series))
+        is_new = any(series.sweep and series.sweep.has_news for series in self._series)
+        return Fetched(parts, {"sweeps": self._job.stored("sweeps") | sweeps}, partial=True, is_new=is_new)
 
     def probe(self) -> Probe:
         self._is_probing = True
@@ -110,40 +115,70 @@ class ApiSource:
 
     def _pages(self, series: _Series) -> Iterator[tuple[Position, Page]]:
         def get(request: Request) -> Page:
-            if self._is_probing and series.answers:
-                raise _Enough
-            return Page(self._retrier.run(lambda: self._send(request, series.request.url)), self._job)
+            series.page = series.answers + 1
+            return self._get(series, request)
 
         if not self._http.paging or self._http.paging.by == "none":
             page = get(series.request)
-            if (paging := paging_for(page)) and not self._http.paging:
-                raise RunError(
-                    f"the reply points to more pages. For the first alone, set  paging: none. {ADVICE}{paging}"
-                )
-            if paging:
-                self._job.notes.append(f"took the first page alone. {ADVICE}{paging}")
+            check_only_page(page, self._job, self._http)
             yield None, page
             return
-        walk = partial(pages, self._http.paging, series.request, get, self._job.notes)
+        walk = Walk(
+            self._job, self._http, series.request, get, partial(self._look_at, series), self._page_zero
+        )
         if series.sweep and series.sweep.position is not None:
             try:
-                yield from walk(series.sweep.position)
+                yield from walk.pages(series.sweep.position)
                 return
             except Refused:
                 if series.answers:
                     raise
             self._job.notes.append("the API no longer takes the last run's page, so it began at the first.")
             series.sweep.restart()
-        yield from walk()
+        yield from walk.pages()
+        series.is_unfinished = walk.is_unfinished
+
+    def _get(self, series: _Series, request: Request, final: Collection[int] = ()) -> Page:
+        """`final` has the statuses that are not worth another try, though they mostly are."""
+
+        def attempt() -> Reply:
+            try:
+                return self._send(request, series.request.url)
+            except Setback as setback:
+                if setback.status in final:
+                    raise Refused(str(setback), setback.status) from None
+                raise
+
+        if self._is_probing and series.answers:
+            raise _Enough
+        return Page(request, self._retrier.run(attempt), self._job, self._http)
+
+    def _look_at(self, series: _Series, request: Request) -> Page | None:
+        """For a page that should not exist, to which many APIs answer with an error, even with 500."""
+        try:
+            page = self._get(series, request, final=[500])
+        except Refused:
+            return None
+        except PassingError as error:
+            raise PassingError(
+                f"a look at a page outside the others failed: {error} With paging.first, page 0 is not asked for."
+            ) from None
+        try:
+            return page if page.content else None
+        except RunError:
+            return None
+        finally:
+            page.reply.path.unlink()
 
     def _land(self, series: _Series, position: Position, page: Page) -> None:
         path = page.reply.path
         is_new = series.sweep.see(position, page) if series.sweep else True
-        is_one_of_many = self._http.paging or self._http.incremental
+        is_one_of_many = page.is_parsed
         # A lone line of text is landed all the same: load can tell a header from an error.
         is_blank = page.is_empty and not page.header if is_one_of_many else page.reply.status == 204
         # Load refuses a reply without select's key, as a misspelling. A cursor proves the spelling.
         is_quiet = is_one_of_many and (page.is_null or (series.sweep and "since" in series.sweep.state))
+        mask_echoes(page, self._job, self._http.max_size)
         if is_new and not is_blank:
             series.parts.append(self._job.part(f"{self._job.name} {self._place(series)}", path))
         elif is_new and is_one_of_many and self._empty_page is None and not is_quiet:
@@ -153,7 +188,7 @@ class ApiSource:
         series.answers += 1
 
     def _place(self, series: _Series) -> str:
-        return f"{series.label} page {series.answers + 1}".strip() if self._http.paging else series.label
+        return f"{series.label} page {series.page}".strip() if self._http.paging else series.label
 
     def _no_records(self) -> Part:
         """Stands for replies that were all empty, so that load sees an answer with no rows."""

@@ -35,7 +35,11 @@ def _signer(auth: Auth | None, references: References) -> Callable[[Request], Re
     if auth.basic:
         password = references.credential("password", auth.basic.password)
         # With no password, the user is the key.
-        user = references.text(auth.basic.user) if password else references.credential("key", auth.basic.user)
+        user = (
+            references.identity(auth.basic.user)
+            if password
+            else references.credential("key", auth.basic.user)
+        )
         value = _basic(user, password, references)
     elif auth.api_key:
         key = references.credential("key", auth.api_key.value).strip()
@@ -50,20 +54,20 @@ def _signer(auth: Auth | None, references: References) -> Callable[[Request], Re
 
 def _basic(user: str, password: str, references: References) -> str:
     encoded = b64encode(f"{user}:{password}".encode()).decode()
-    references.masker.add("basic", encoded.rstrip("="))
+    references.add_credential("basic", encoded.rstrip("="))
     return f"Basic {encoded}"
 
 
 class _TokenSender:
     def __init__(self, settings: OAuth2, references: References, client: Client) -> None:
         self._client = client
-        self._masker = references.masker
-        client_id = references.text(settings.client_id)
+        self._references = references
+        client_id = references.identity(settings.client_id)
         secret = references.credential("client secret", settings.client_secret)
         fields = {"grant_type": "client_credentials", **settings.params}
         if settings.scope:
             fields["scope"] = settings.scope
-        form = {name: references.text(value) for name, value in fields.items()}
+        form = {name: references.identity(value) for name, value in fields.items()}
         headers = {"content-type": FORM, "accept": "application/json"}
         if settings.in_ == "body":
             form |= {"client_id": client_id, "client_secret": secret}
@@ -116,6 +120,6 @@ class _TokenSender:
             raise RunError("the reply from token_url holds no access_token. Check token_url.") from None
         finally:
             reply.path.unlink()
-        self._masker.add("access token", token)
+        self._references.add_credential("access token", token)
         self._token = header_value("the access token", token)
         self._expires = asked + lifetime * _SHARE_OF_LIFETIME

@@ -68,7 +68,7 @@ class Refused(RunError):
 class Reply:
     status: int
     url: str  # after redirects
-    links: str  # the Link header
+    headers: dict[str, str]  # names in lower case
     path: Path
 
 
@@ -90,8 +90,8 @@ class Client:
                 location = response.get_redirect_location()
                 if not location:
                     self._check_status(response, request)
-                    links = response.headers.get("link", "")
-                    return Reply(response.status, request.url, links, self._save(response))
+                    headers = {name.lower(): value for name, value in response.headers.itermerged()}
+                    return Reply(response.status, request.url, headers, self._save(response))
             request = replace(request, url=urljoin(request.url, location))
             # A 301 that dropped the body would ask for different data, so only 302 and 303 do.
             if response.status in (302, 303):
@@ -155,7 +155,7 @@ class Client:
             problem += f': "{excerpt}"'
         throttled = status == 429 or (status == 403 and "retry-after" in response.headers)
         if throttled or status in (408, 425) or (status >= 500 and status not in (501, 505)):
-            raise Setback(problem, _seconds(response.headers.get("retry-after", "")), throttled)
+            raise Setback(problem, _seconds(response.headers.get("retry-after", "")), throttled, status)
         raise Refused(f"{problem}. {_ADVICE.get(status, 'Check the request in the pipeline file.')}", status)
 
     def _excerpt(self, response: BaseHTTPResponse) -> str:

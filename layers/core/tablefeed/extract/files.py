@@ -50,10 +50,13 @@ class FileSource:
             parts = self._download_all(self._settled(wanted))
         if found and not wanted:
             self._job.notes.append("no file is new or changed.")
+        is_new = self._taken != self._job.stored("files")
         present = set(map(digest, found))
         for key in [key for key in self._taken if key not in present][:-MAX_ABSENT_FILES]:
             del self._taken[key]
-        return Fetched(parts, {"files": self._taken}, partial=not parts or len(parts) < len(found))
+        return Fetched(
+            parts, {"files": self._taken}, partial=not parts or len(parts) < len(found), is_new=is_new
+        )
 
     def probe(self) -> Probe:
         with closing(self._server):

@@ -26,6 +26,7 @@ class Fetched:
     parts: list[Part]
     cursor: Any = None
     partial: bool = False
+    is_new: bool = True  # false when all of it came in an earlier run too
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,12 @@ MASK = "***"
 CREDENTIAL_NAME = re.compile(
     r"key(?!word)|token|secret|pass|pwd|auth(?!or(?!i))|\bsig|cred(?!it)|cookie|session", re.IGNORECASE
 )
+# Narrower, because a reply is changed for it: `sort_key` and `project_key` name no credential.
+SURE_CREDENTIAL_NAME = re.compile(
+    r"((^|[#/]|(api|access|app|auth|secret|license|subscription|functions)[-_]?)key"
+    r"|(?<!page)(?<!page_)(?<!next)(?<!next_)token|secret|password|pwd|authorization)$",
+    re.IGNORECASE,
+)
 
 _SHORT = 6  # anything shorter turns up inside other words by chance
 _LONG_SEGMENT = 12

@@ -10,7 +10,7 @@ from datetime import date
 from urllib.parse import quote, urlsplit
 
 from tablefeed.errors import RunError, UsageError
-from tablefeed.extract.masking import CREDENTIAL_NAME, Masker
+from tablefeed.extract.masking import CREDENTIAL_NAME, SURE_CREDENTIAL_NAME, Masker
 from tablefeed.pipeline.remote import REFERENCE
 from tablefeed.pipeline.variables import Value
 
@@ -18,6 +18,7 @@ DATA_KINDS = ("var", "each")  # the other kinds are the operator's own settings
 
 _PAST_HOST = re.compile(r"[^:/?#]+://[^/?#]*[/?#]")
 _SHORTEST_UNNAMED_SECRET = 6
+_SHORTEST_BARE_KEY = 20  # a shorter `key=` is as likely the name of a field
 
 
 def as_text(value: object) -> str:
@@ -33,12 +34,19 @@ class References:
     masker: Masker
     each: Mapping[str, str] = field(default_factory=dict)
     used: dict[str, str] = field(default_factory=dict)  # the data that has been bound, by reference
+    credentials: set[str] = field(
+        default_factory=set
+    )  # what this source signs in with; the masker knows more
 
     def with_each(self, values: Mapping[str, str]) -> "References":
         return replace(self, each=values, used={})
 
     def text(self, template: str, escape: Callable[[str], str] = str) -> str:
-        return REFERENCE.sub(lambda found: escape(as_text(self._value(found))), template)
+        return REFERENCE.sub(lambda found: escape(as_text(self._sent(found))), template)
+
+    def identity(self, template: str) -> str:
+        """For a user's name or an id, which records may rightly hold even when it is stored as a secret."""
+        return REFERENCE.sub(lambda found: as_text(self._value(found)), template)
 
     def public(self, template: str) -> str:
         """For a setting such as a host, whose value from the environment messages may show."""
@@ -53,13 +61,26 @@ class References:
     def credential(self, label: str, template: str) -> str:
         """Masked even when it is written in the file or comes from a variable."""
         value = self.text(template)
-        self.masker.add(label, value)
+        self.add_credential(label, value)
         return value
+
+    def add_credential(self, label: str, value: str) -> None:
+        self.masker.add(label, value)
+        if value := value.strip():
+            self.credentials.add(value)
+
+    def guard(self, label: str, name: str, value: str) -> None:
+        """For a header, a parameter or a field of the body, whose name may show that it is a credential."""
+        is_data = value in self.used.values() or (name.lower() == "key" and len(value) < _SHORTEST_BARE_KEY)
+        if SURE_CREDENTIAL_NAME.search(name) and not is_data:
+            self.add_credential(label, value)
+        elif CREDENTIAL_NAME.search(name):
+            self.masker.add(label, value)
 
     def typed(self, template: str) -> Value:
         """A reference that stands alone keeps its value's type."""
         found = REFERENCE.fullmatch(template)
-        return self._value(found) if found else self.text(template)
+        return self._sent(found) if found else self.text(template)
 
     def url(self, template: str) -> str:
         url, done = "", 0
@@ -98,6 +119,13 @@ class References:
         except ValueError:
             raise UsageError(f"{found[0]} does not hold a valid URL.") from None
 
+    def _sent(self, found: re.Match[str]) -> Value:
+        """One key of a JSON secret may be an account's number, so only a whole secret is sure to be a credential."""
+        value = self._value(found)
+        if found[1] == "secret" and "#" not in found[2]:
+            self.add_credential(found[0], as_text(value))
+        return value
+
     def _value(self, found: re.Match[str], public: bool = False) -> Value:
         reference, kind, name = found[0], found[1], found[2]
         if kind in DATA_KINDS:
@@ -117,6 +145,8 @@ class References:
         may_be_secret = CREDENTIAL_NAME.search(name) or len(value) >= _SHORTEST_UNNAMED_SECRET
         if kind != "env" or (may_be_secret and not public):
             self.masker.add(reference, value)
+            if SURE_CREDENTIAL_NAME.search(name):
+                self.add_credential(reference, value)
         return value
 
     def _secret(self, kind: str, reference: str) -> str:

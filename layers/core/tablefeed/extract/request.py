@@ -11,7 +11,7 @@ from urllib3.exceptions import LocationParseError
 from urllib3.util import parse_url
 
 from tablefeed.errors import UsageError
-from tablefeed.extract.masking import CREDENTIAL_NAME
+from tablefeed.extract.masking import SURE_CREDENTIAL_NAME
 from tablefeed.extract.references import References, as_text
 from tablefeed.pipeline.remote import Http, Where
 from tablefeed.selection import to_json
@@ -82,8 +82,8 @@ def build_request(http: Http, references: References) -> Request:
         request = request.with_param(name, [references.text(value) for value in values])
     for pair in urlsplit(request.url).query.split("&"):
         name, _, value = pair.partition("=")
-        if CREDENTIAL_NAME.search(name) and len(value) >= 8:
-            references.masker.add(f"query {name}", unquote_plus(value))
+        if len(value) >= 8:
+            references.guard(f"query {name}", name, unquote_plus(value))
     return request
 
 
@@ -105,8 +105,8 @@ def header_value(name: str, value: str) -> str:
 
 def _header(name: str, template: str, references: References) -> str:
     value = header_value(name, references.text(template))
-    if CREDENTIAL_NAME.search(name) and value:
-        references.masker.add(f"header {name}", value.split()[-1])
+    if value:
+        references.guard(f"header {name}", name, value.split()[-1])
     return value
 
 
@@ -120,7 +120,11 @@ def _escape_for(content_type: str) -> Callable[[str], str]:
 
 def _filled(value: Any, references: References) -> Any:
     if isinstance(value, dict):
-        return {key: _filled(item, references) for key, item in value.items()}
+        filled = {key: _filled(item, references) for key, item in value.items()}
+        for key, item in filled.items():
+            if isinstance(item, str) and SURE_CREDENTIAL_NAME.search(str(key)) and len(item) >= 8:
+                references.guard(f"body {key}", key, item)
+        return filled
     if isinstance(value, list):
         return [_filled(item, references) for item in value]
     return references.typed(value) if isinstance(value, str) else value

@@ -19,10 +19,13 @@ T = TypeVar("T")
 class Setback(Exception):
     """One try failed, and the next may not."""
 
-    def __init__(self, problem: str, retry_after: float = 0, throttled: bool = False) -> None:
+    def __init__(
+        self, problem: str, retry_after: float = 0, throttled: bool = False, status: int = 0
+    ) -> None:
         super().__init__(problem)
         self.retry_after = retry_after
         self.throttled = throttled
+        self.status = status
 
 
 class Retrier:

@@ -11,6 +11,7 @@ from typing import TypeVar
 from tablefeed.batch import Batch
 from tablefeed.errors import PassingError, RunError, TablefeedError
 from tablefeed.extract.clock import Clock, OutOfTime
+from tablefeed.extract.freshness import NOTHING_NEW
 from tablefeed.extract.job import Connector, Job
 from tablefeed.extract.masking import Masker
 from tablefeed.extract.references import References
@@ -38,6 +39,10 @@ def extract(
     jobs = plan_jobs(pipeline, batch, names, folder, secrets, deadline)
     fetched = dict(zip(names, perform(jobs, lambda connector: connector.fetch()), strict=True))
     notes = [job.masker.mask(f"{job.name}: {note}") for job in jobs for note in _brief(job.notes)]
+    # An API that answers as ever must not hide a partner who has stopped sending files.
+    watched = [name for name in names if not pipeline.sources[name].http] or names
+    if pipeline.expect_every and names and not skip and not any(fetched[name].is_new for name in watched):
+        notes.insert(0, NOTHING_NEW)
     return replace(
         batch,
         parts=[*batch.parts, *(part for each in fetched.values() for part in each.parts)],
@@ -58,10 +63,10 @@ def plan_jobs(
     """One job for each named source. They share one masker, which knows all their secrets."""
     variables = with_overrides(pipeline.variables, batch.variables)
     variables["batch_time"] = batch.time or datetime.now(UTC).replace(microsecond=0)
-    references = References(cache(secrets), variables, Masker())
+    references = partial(References, cache(secrets), variables, Masker())
     folder.mkdir(parents=True, exist_ok=True)
     return [
-        Job(pipeline, name, batch.cursors.get(name), folder, references, Clock(deadline)) for name in names
+        Job(pipeline, name, batch.cursors.get(name), folder, references(), Clock(deadline)) for name in names
     ]
 
 

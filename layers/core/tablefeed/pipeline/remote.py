@@ -17,9 +17,11 @@ from pydantic import (
     model_validator,
 )
 
-from tablefeed.pipeline.settings import Duration, JmesPath, Section
+from tablefeed.pipeline.settings import Duration, JmesPath, Section, Texts
 
 REFERENCE = re.compile(r"\$\{(env|secret|ssm|var|each):([^}]+)\}")
+
+EMPTY_BODY = "empty body"  # for `ignore`
 
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600}
 _BYTES = {"KB": 10**3, "MB": 10**6, "GB": 10**9}
@@ -199,7 +201,7 @@ class Incremental(Section):
     overlap: Annotated[timedelta | Decimal, PlainValidator(_overlap), _AS_SCALAR] | None = None
     """How far to reach back for late records: a length of time, or a number for a numeric field."""
     format: str | None = None
-    """How the field is written, such as %d/%m/%Y, unless it is ISO 8601. The word text compares as text."""
+    """How the field is written, unless it is ISO 8601: such as %d/%m/%Y, unix seconds, or the word text."""
 
 
 class Remote(Section):
@@ -234,6 +236,8 @@ class Http(Remote):
         Annotated[Paging, BeforeValidator(_paging, json_schema_input_type=_PlainPaging | Paging)] | None
     ) = None
     """How to get every page."""
+    ignore: Texts = []
+    """Paths in the reply and headers that only look like a failure or like a sign of more pages."""
     incremental: Incremental | None = None
     """Ask only for the records that changed since the last batch."""
     each: dict[str, Values] = Field(default={})
