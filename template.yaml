@@ -781,7 +781,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Condition: CoursesIsOn
     Properties:
-      AlarmDescription: The pipeline courses has not loaded within its expect_every. See `tablefeed status`.
+      AlarmDescription: The pipeline courses has loaded nothing new within its expect_every. See `tablefeed status`.
       Namespace: tablefeed
       MetricName: Loads
       Dimensions: [{Name: service, Value: !Ref AWS::StackName}, {Name: pipeline, Value: "courses"}]

@@ -42,7 +42,7 @@ _ALARM = """\
   Type: AWS::CloudWatch::Alarm
   Condition: {id}IsOn
   Properties:
-    AlarmDescription: The pipeline {name} has not loaded within its expect_every. See `tablefeed status`.
+    AlarmDescription: The pipeline {name} has loaded nothing new within its expect_every. See `tablefeed status`.
     Namespace: tablefeed
     MetricName: Loads
     Dimensions: [{{Name: service, Value: !Ref AWS::StackName}}, {{Name: pipeline, Value: "{name}"}}]

@@ -4,6 +4,7 @@ from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics
 
 from tablefeed.aws.receipts import UNSETTLED
+from tablefeed.extract.freshness import is_fresh
 from tablefeed.report import Report
 
 NAMESPACE = "tablefeed"
@@ -31,7 +32,7 @@ def record_run(report: Report, extract_failed: bool) -> None:
     count(
         report.pipeline,
         Runs=1,
-        Loads=report.status == "loaded",
+        Loads=is_fresh(report),  # what the alarm for expect_every watches
         RowsRead=report.rows_read,
         RowsRejected=report.rows_rejected,
         Duration=report.seconds,

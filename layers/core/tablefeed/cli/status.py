@@ -13,6 +13,7 @@ from tablefeed.cli.failures import RUNS_SEARCHED, has_files, open_failures
 from tablefeed.cli.history import History, StackHistory, add_history, open_history, search
 from tablefeed.cli.output import command_line, moment, say, show, show_json, table
 from tablefeed.errors import UsageError
+from tablefeed.extract.freshness import is_fresh
 from tablefeed.pipeline.file import pipeline_files, read_pipeline
 from tablefeed.report import Report
 
@@ -33,12 +34,7 @@ class _State:
     expect_every: timedelta | None
     runs: list[Report]
     last_load: Report | None
-
-    @property
-    def is_late(self) -> bool | None:
-        if self.expect_every is None or not self.runs:
-            return None
-        return self.last_load is None or _age(self.last_load) > self.expect_every
+    is_late: bool | None
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -91,7 +87,19 @@ def _state(history: History, name: str, file: Path | None) -> _State:
     loads = list(filter(_has_loaded, runs))
     if not loads and len(runs) == RUNS_SEARCHED:
         loads = search(history, name, _has_loaded, limit=1)
-    return _State(name, expect_every, runs, loads[0] if loads else None)
+    is_late = _is_late(history, runs, expect_every) if expect_every is not None and runs else None
+    return _State(name, expect_every, runs, loads[0] if loads else None, is_late)
+
+
+def _is_late(history: History, runs: list[Report], expect_every: timedelta) -> bool:
+    """A frequent schedule has many quiet runs, so this looks back over the whole span."""
+    limit = RUNS_SEARCHED
+    while not any(is_fresh(run) and _age(run) <= expect_every for run in runs):
+        if len(runs) < limit or _age(runs[-1]) > expect_every:
+            return True
+        limit *= 4
+        runs = history.runs(runs[0].pipeline, limit)
+    return False
 
 
 def _has_loaded(run: Report) -> bool:
