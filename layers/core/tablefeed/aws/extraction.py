@@ -18,7 +18,7 @@ from tablefeed.aws.telemetry import count, logger
 from tablefeed.batch import Batch, Part
 from tablefeed.errors import PassingError, RunError, TablefeedError, UsageError
 from tablefeed.extract.run import extract
-from tablefeed.pipeline.model import Pipeline, Source
+from tablefeed.pipeline.model import Pipeline
 
 Answer = dict[str, Any]
 
@@ -56,8 +56,7 @@ class Extraction:
         if pipeline.inbox_sources:
             inbox = self.bucket.url(keys.inbox(pipeline.name, ""))
             raise UsageError(f"{pipeline.name} has nothing to fetch. Drop a file in {inbox} instead.")
-        # Two runs from one cursor would both fetch the same rows, so cursors overrule `overlap: allow`.
-        alone = pipeline.overlap == "skip" or any(map(_keeps_a_cursor, pipeline.sources.values()))
+        alone = pipeline.runs_alone
         with lease(self.bucket, batch.pipeline, batch.id, self.seconds_to_live) if alone else nullcontext():
             last = self._last_landed()
             if last and last.id == batch.id:
@@ -100,11 +99,6 @@ class Extraction:
 
     def _manifest_key(self, batch: Batch) -> str:
         return keys.manifest(batch.pipeline, batch.outcome, self.trigger.time, batch.id)
-
-
-def _keeps_a_cursor(source: Source) -> bool:
-    server = source.sftp or source.ftp
-    return server.take == "new" if server else bool(source.http and source.http.incremental)
 
 
 def _answer(batch: Batch, repeat: bool) -> Answer:
