@@ -1,7 +1,14 @@
 import io
+import re
+import zipfile
 from datetime import date, datetime, time
 
 import openpyxl
+import pytest
+from openpyxl.utils.datetime import CALENDAR_MAC_1904
+
+from tablefeed.read import limits
+from tests.read.test_files import zipped
 
 
 def workbook(*rows, first_cell=(1, 1), **other_sheets):
@@ -94,9 +101,10 @@ def test_a_formula_that_was_never_calculated_is_not_read_as_empty(feed):
     assert "cell B2" in feed.load(workbook(["a", "b"], [1, "=A2*2"]), name="a.xlsx")["error"]
 
 
-def test_a_sheet_too_large_to_hold_is_refused(feed):
+@pytest.mark.parametrize("far", ["XFD1000000", "AU1000000", "Z1000000"])
+def test_a_sheet_of_far_apart_cells_is_refused(feed, far):
     book = openpyxl.Workbook()
-    book.active["A1"], book.active["XFD1000000"] = "a", "b"
+    book.active["A1"], book.active[far] = "a", "b"
     book.save(saved := io.BytesIO())
     assert "limit" in feed.load(saved.getvalue(), name="a.xlsx")["error"]
 
@@ -123,3 +131,67 @@ def test_a_merged_label_fills_its_rows_and_a_merged_amount_only_the_first(feed):
 def test_a_list_of_one_column_is_not_passed_over_for_another_sheet(feed):
     content = workbook(["code"], ["a"], ["b"], Info=[["by", "kim"], ["draft", "two"]])
     assert "read.sheet" in feed.load(content, name="a.xlsx")["error"]
+
+
+def test_a_full_sheet_is_held_to_the_limit_of_cells_alone(feed, monkeypatch):
+    content = workbook(["a", "b"], *([n, n] for n in range(99)))
+    monkeypatch.setattr(limits, "FREE_SHEET_CELLS", 10)
+    assert feed.load(content, name="a.xlsx")["rows_read"] == 99
+    monkeypatch.setattr(limits, "MAX_SHEET_CELLS", 199)
+    assert "limit of 199 cells" in feed.load(content, name="a.xlsx")["error"]
+
+
+def test_a_stray_cell_on_another_sheet_does_not_matter(feed):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(["n"], [1], Other=[["a"]])))
+    book["Other"]["AU1000000"] = "b"
+    book.save(saved := io.BytesIO())
+    assert feed.load(saved.getvalue(), "--sheet", "Sheet", name="a.xlsx")["rows_read"] == 1
+
+
+def formatted(numbers, code, epoch=None):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(["id", "v"], *enumerate(numbers), first_cell=(2, 3))))
+    book.epoch = epoch or book.epoch
+    for cell in book.active["D"]:
+        cell.number_format = code
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+@pytest.mark.parametrize("code", ["h:mm", "hh:mm:ss AM/PM", "[h]:mm"])
+@pytest.mark.parametrize("epoch", [None, CALENDAR_MAC_1904])
+def test_a_time_outside_one_day_is_a_duration(feed, code, epoch):
+    feed.declared(
+        formatted([0.25, -0.25, -1.5, 1.25, 0.9999999999], code, epoch), {"v": "interval"}, name="a.xlsx"
+    )
+    assert feed.db.values("t") == [
+        ("06:00:00",),
+        ("-06:00:00",),
+        ("-36:00:00",),
+        ("30:00:00",),
+        ("24:00:00",),
+    ]
+
+
+@pytest.mark.parametrize("code", ["mm-dd-yy", "yyyy-mm-dd h:mm"])
+def test_a_date_before_march_1900_is_rejected(feed, code):
+    result = feed.declared(formatted([61, 60, 1, 0, -400], code), {"v": "text"}, name="a.xlsx", max_rejects=4)
+    assert feed.db.values("t") == [("1900-03-01",)]
+    assert result.reject_lines == [4, 5, 6, 7]
+    assert "day -400" in result["rejects"][-1]["value"]
+
+
+def test_early_days_of_the_1904_calendar_are_dates(feed):
+    feed.declared(formatted([59], "yyyy-mm-dd", CALENDAR_MAC_1904), {"v": "date"}, name="a.xlsx")
+    assert feed.db.values("t") == [("1904-02-29",)]
+
+
+def test_a_duration_too_large_for_python_names_its_line(feed):
+    assert "line 3" in feed.load(formatted([1e12], "[h]:mm"), name="a.xlsx")["error"]
+
+
+def test_cells_that_leave_out_their_place_are_measured_too(feed):
+    archive = zipfile.ZipFile(io.BytesIO(workbook(range(47), range(47))))
+    members = {name: archive.read(name) for name in archive.namelist()}
+    sheet = re.sub(rb'<c r="\w+"', b"<c", members["xl/worksheets/sheet1.xml"])
+    members["xl/worksheets/sheet1.xml"] = sheet.replace(b'<row r="2"', b'<row r="1000000"')
+    assert "1,000,000 rows and 47 columns" in feed.load(zipped(**members), name="a.xlsx")["error"]

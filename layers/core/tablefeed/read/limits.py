@@ -11,7 +11,10 @@ MAX_ROW_BYTES = 16 * MB
 MAX_COLUMNS = 1600  # Postgres's own limit
 MAX_JSON_DEPTH = 200
 MAX_JSON_VALUE_BYTES = 512 * MB  # what must be in memory at once, such as the text under `select`
+MAX_RECORD_VALUES = 2_000_000  # in one JSON record; Python needs about 100 bytes for each
 MAX_SHEET_CELLS = 50_000_000
+MAX_CELLS_PER_VALUE = 100  # for a sheet that spans more than FREE_SHEET_CELLS
+FREE_SHEET_CELLS = 5_000_000
 
 
 def check_columns(count: int, file: str) -> None:

@@ -2,7 +2,11 @@
 
 import re
 import zipfile
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import date, time
+from string import ascii_uppercase, digits
+from typing import IO, Any, cast
 from xml.etree import ElementTree
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -12,57 +16,130 @@ from tablefeed.read import limits
 from tablefeed.read.cells import Reader
 from tablefeed.read.names import match_key
 from tablefeed.read.rejects import shown
+from tablefeed.read.sheet_moments import MomentStyles, OddMoment
 from tablefeed.read.unwrap import File, expansion_limit, opening_archive, too_large_inside
 from tablefeed.table_detection.layout import HEAD_ROWS
 
 _UNCALCULATED = re.compile(
     rb'<c r="([A-Z]+[0-9]+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
 )
-_LAST_ROW = re.compile(rb'<row r="([0-9]+)"[^>]*(?<!/)>(?:<c [^>]*/>)*+<c ')
-_FAR_COLUMN = re.compile(rb'<c r="([A-Z]{2,3})[0-9]+"[^>]*(?<!/)>')
+_FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,3}[0-9]{1,9})["'][^>]*+(?<!/)>""")
+
+
+@dataclass
+class _Survey:
+    """What a sheet's XML shows before the library reads it."""
+
+    height: int = 0
+    width: int = 0
+    values: int = 0
+    uncalculated: str | None = None  # the first cell with such a formula, which the library reads as empty
+    odd_moments: dict[str, OddMoment] = field(default_factory=dict)  # by cell
 
 
 def open_sheet(file: File, reader: Reader) -> CalamineSheet:
     try:
-        uncalculated = _check_before_opening(file)
+        surveys = _survey_sheets(file)
         with file.path.open("rb") as handle, CalamineWorkbook.from_filelike(handle) as book:
-            name = _choose_sheet(book, file.name, reader)
-            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
-    except (CalamineError, ElementTree.ParseError, KeyError) as error:
+
+            def load(name: str, merged_cells: bool = False) -> CalamineSheet:
+                _check_size(surveys[name], f"{file.name}, sheet {shown(name)}")
+                return book.get_sheet_by_name(name, load_merged_cells=merged_cells)
+
+            name = _choose_sheet(book, load, file.name, reader)
+            sheet = load(name, merged_cells=True)
+    except (CalamineError, ElementTree.ParseError, KeyError, ValueError, OverflowError) as error:
         raise RunError(f"{file.name} cannot be read as an xlsx workbook: {shown(str(error), 200)}.") from None
-    if name in uncalculated:
+    if cell := surveys[name].uncalculated:
         raise RunError(
-            f"{file.name}, sheet {shown(name)}, cell {uncalculated[name]}: the formula has no saved value. "
+            f"{file.name}, sheet {shown(name)}, cell {cell}: the formula has no saved value. "
             "Open the workbook in a spreadsheet program and save it again."
         )
     if not sheet.height:
         raise RunError(f"{file.name}: the sheet {shown(name)} is empty.")
-    return sheet
+    return cast(CalamineSheet, Sheet(sheet, surveys[name].odd_moments, file.name))
 
 
-def _check_before_opening(file: File) -> dict[str, str]:
-    """The library holds a sheet as a full grid, and reads a formula that was never calculated as empty.
+class Sheet:
+    """The library's sheet, with the dates and times that it misreads put right."""
 
-    Gives the first such formula of each sheet that has one.
-    """
-    limit, uncalculated = expansion_limit(file), {}
+    def __init__(self, sheet: CalamineSheet, odd_moments: dict[str, OddMoment], file: str) -> None:
+        self.name, self.start, self.merged_cell_ranges = sheet.name, sheet.start, sheet.merged_cell_ranges
+        self._sheet, self._file = sheet, file
+        self._by_row: dict[int, dict[int, OddMoment]] = {}
+        for cell, moment in odd_moments.items():
+            letters = cell.rstrip(digits)
+            column = _column_number(letters.encode()) - 1 - (sheet.start or (0, 0))[1]
+            self._by_row.setdefault(int(cell.removeprefix(letters)), {})[column] = moment
+
+    def iter_rows(self, preserve_errors: bool) -> Iterator[list[Any]]:
+        rows: Iterator[list[Any]] = self._sheet.iter_rows(preserve_errors=preserve_errors)
+        number = 0
+        try:
+            for number, values in enumerate(rows, 1):
+                for column, moment in self._by_row.get(number, {}).items():
+                    if isinstance(values[column], date | time):
+                        values[column] = moment
+                yield values
+        except OverflowError:
+            raise RunError(
+                f"{self._file}, line {number + 1}: a number is too large for its time format. Change the cell's format."
+            ) from None
+
+
+def _survey_sheets(file: File) -> dict[str, _Survey]:
+    limit, surveys = expansion_limit(file), {}
     with opening_archive(file.name), zipfile.ZipFile(file.path) as archive:
         if sum(member.file_size for member in archive.infolist()) > limit:
             raise too_large_inside(file.name, limit)
+        moments = MomentStyles(archive)
         for name, member in _sheet_members(archive).items():
-            height, width, carried = 0, 26, b""
+            surveys[name] = survey = _Survey()
             with archive.open(member) as sheet:
-                while block := sheet.read(4 * limits.MB):
-                    text, carried = carried + block, block[-limits.MB // 16 :]
-                    if name not in uncalculated and b"<f" in text and (formula := _UNCALCULATED.search(text)):
-                        uncalculated[name] = formula[1].decode()
-                    height = max([height, *map(int, _LAST_ROW.findall(text))])
-                    width = max([width, *map(_column_number, set(_FAR_COLUMN.findall(text)))])
-                    if height * width > limits.MAX_SHEET_CELLS:
-                        raise RunError(
-                            f"{file.name} has a sheet over the limit of {limits.MAX_SHEET_CELLS:,} cells."
-                        )
-    return uncalculated
+                for text in _whole_cells(sheet):
+                    if not survey.uncalculated and b"<f" in text and (formula := _UNCALCULATED.search(text)):
+                        survey.uncalculated = formula[1].decode()
+                    _measure(survey, text)
+                    survey.odd_moments |= moments.odd_ones(text)
+    return surveys
+
+
+def _whole_cells(sheet: IO[bytes]) -> Iterator[bytes]:
+    """The XML in blocks that end between rows."""
+    rest = b""
+    while block := sheet.read(4 * limits.MB):
+        text, end, rest = (rest + block).rpartition(b"row>")
+        if len(rest) > 4 * limits.MAX_ROW_BYTES:
+            raise ValueError("a row is too long")
+        yield text + end
+    yield rest
+
+
+def _measure(survey: _Survey, text: bytes) -> None:
+    cells = b" ".join(_FILLED_CELL.findall(text))
+    placed, filled = cells.count(b" ") + bool(cells), text.count(b"</c>")
+    survey.values += max(placed, filled)
+    if filled > placed:  # a cell may leave out its place, and then follows the one before it
+        for row in (row for row in text.split(b"<row")[1:] if b"</c>" in row):
+            number = re.match(rb'[^>]* r="([0-9]+)"', row)
+            survey.height = max(survey.height, int(number[1])) if number else survey.height + 1
+            survey.width = max(survey.width, row.count(b"<c"))
+    rows, columns = (set(cells.translate(None, part.encode()).split()) for part in (ascii_uppercase, digits))
+    survey.height = max([survey.height, *map(int, rows)])
+    survey.width = max([survey.width, *map(_column_number, columns)])
+
+
+def _check_size(survey: _Survey, place: str) -> None:
+    """The library holds a sheet as a full grid, however few of its cells have a value."""
+    cells = survey.height * survey.width
+    span = f"{place} spans {survey.height:,} rows and {survey.width:,} columns"
+    if cells > max(limits.FREE_SHEET_CELLS, survey.values * limits.MAX_CELLS_PER_VALUE):
+        raise RunError(
+            f"{span} for {survey.values:,} values, over the limit of {limits.MAX_CELLS_PER_VALUE} cells a value. "
+            "Delete the stray cells far from the table, or choose another sheet with read.sheet."
+        )
+    if cells > limits.MAX_SHEET_CELLS:
+        raise RunError(f"{span}, over the limit of {limits.MAX_SHEET_CELLS:,} cells. Save it as CSV.")
 
 
 def _sheet_members(archive: zipfile.ZipFile) -> dict[str, str]:
@@ -82,7 +159,9 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
 
 
-def _choose_sheet(book: CalamineWorkbook, file: str, reader: Reader) -> str:
+def _choose_sheet(
+    book: CalamineWorkbook, load: Callable[[str], CalamineSheet], file: str, reader: Reader
+) -> str:
     names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if (wanted := reader.settings.sheet) is not None:
         alike = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
@@ -96,10 +175,7 @@ def _choose_sheet(book: CalamineWorkbook, file: str, reader: Reader) -> str:
     ]
     if len(visible) == 1:
         return visible[0]
-    heads = {
-        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEAD_ROWS)
-        for name in visible
-    }
+    heads = {name: load(name).to_python(nrows=HEAD_ROWS) for name in visible}
     filled = [name for name, rows in heads.items() if rows]
     keys = set(map(match_key, reader.expected))
     tables = (
