@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pgpq import ArrowToPostgresBinaryEncoder
 
 from tablefeed.errors import RunError
+from tablefeed.load import culprit
 from tablefeed.load.database import Session
 from tablefeed.pipeline.pgtype import PgType
 from tablefeed.read.engine import Engine, explained, quoted
@@ -81,6 +82,11 @@ class Copy:
         if self._failure:
             raise RunError(f"{self._rows.name}: {explained(self._failure)}") from self._failure
         return kept
+
+    def describe_row(self, number: int) -> str:
+        if not self.can_name_rows:
+            raise Surprise  # streamed rows are gone, so only a second reading has the line
+        return culprit.describe_row(self._rows, number, self._engine)
 
     def _ahead(self, encoder: ThreadPoolExecutor) -> Iterator[bytes]:
         """Encodes the next block while Postgres takes this one."""

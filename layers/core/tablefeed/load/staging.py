@@ -5,6 +5,7 @@ from tablefeed.load.catalog import Table, TableColumn
 from tablefeed.load.copy import Copy
 from tablefeed.load.culprit import ORDER, Statement, is_about_a_row, search
 from tablefeed.load.database import Refusal, Session
+from tablefeed.load.exactness import first_altered, needs_proof
 from tablefeed.read.engine import quoted
 from tablefeed.read.rejects import shown
 
@@ -26,33 +27,29 @@ class Staged:
         )
         self.rows = copy.into(session, self.sql)
         if as_text:
-            self._cast(as_text)
+            self._cast(as_text, copy)
 
-    def _cast(self, columns: list[TableColumn]) -> None:
+    def _cast(self, columns: list[TableColumn], copy: Copy) -> None:
         casts = [f"{quoted(column.name)}::{column.base_type}" for column in columns]
         retyped = (
             f"alter {quoted(c.name)} type {c.base_type} using {quoted(c.name)}::{c.base_type}"
             for c in columns
         )
-        for column in (column for column in columns if column.base_type != column.unbounded_type):
-            self._refuse_altered(column)
-        self.write(
-            lambda rows: f"select count(row({', '.join(casts)})) from {self.sql} where {rows}",
-            at_once=f"alter table {self.sql} {', '.join(retyped)}",
-        )
 
-    def _refuse_altered(self, column: TableColumn) -> None:
-        """A cast to a type with a size rounds or cuts where COPY would refuse."""
-        name = quoted(column.name)
-        altered = f"{name}::{column.base_type}::text <> {name}::{column.unbounded_type}::text"
-        if column.type.name in ("numeric", "char"):  # their padding is no change of value
-            altered = f"{name}::{column.base_type} <> {name}::{column.unbounded_type}"
-        value = self._session.value(f"select {name} from {self.sql} where {altered} limit 1")
-        if value is not None:
-            raise RunError(
-                f"{self._table.name}.{column.name}: {shown(value)} does not fit {column.base_type} "
-                "without being rounded or cut."
-            )
+        def try_casts(rows: str) -> str:
+            return f"select count(row({', '.join(casts)})) from {self.sql} where {rows}"
+
+        if unproven := list(filter(needs_proof, columns)):
+            self.write(try_casts)
+        for column in unproven:
+            assert self._table.oid
+            if altered := first_altered(self._session, self.sql, column, self._table.oid):
+                raise RunError(
+                    f"{copy.describe_row(altered.row)} cannot go into {self._table.name}.{column.name}: "
+                    f"{shown(altered.written, 100)} would be stored as {shown(altered.stored, 100)} in {altered.type}, "
+                    "and may be rounded or cut. Write the value as Postgres prints it, or change the column's type."
+                )
+        self.write(try_casts, at_once=f"alter table {self.sql} {', '.join(retyped)}")
 
     def write(self, statement: Statement, at_once: str | None = None) -> int:
         """Runs it for all rows, and on a refusal finds the one at fault."""

@@ -71,6 +71,11 @@ class PgType:
     def element(self) -> "PgType":
         return replace(self, array=False)
 
+    @property
+    def is_known(self) -> bool:
+        """Whether tablefeed checks its values itself. Those of any other type are left for Postgres to parse."""
+        return self.name in _SPELLINGS or self.labels is not None
+
     def __str__(self) -> str:
         sizes = ",".join(str(part) for part in (self.size, self.scale) if part is not None)
         name = "bpchar" if self.name == "char" and not sizes else self.name
