@@ -134,3 +134,10 @@ def test_a_file_past_the_size_limit_is_refused_unread(feed):
 def test_a_large_field_loads(feed):
     feed.load("a,b\n" + "1,2\n" * 2000 + f'2,"{"x" * 10_000_000}"\n' + "1,2\n" * 2000)
     assert feed.db.value("select max(length(b)) from t") == 10_000_000
+
+
+def test_a_stated_format_is_not_second_guessed(feed):
+    text = "<title>,n\nDune,1\n"
+    assert "read.format" in feed.load(text)["error"]
+    feed.declared(text, {}, format="csv")
+    assert feed.db.rows("t") == [{"title": "Dune", "n": "1"}]

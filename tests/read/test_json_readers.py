@@ -1,16 +1,21 @@
-"""What both JSON readers report about keys that records lack, and about their counts."""
+"""The two JSON Lines readers must agree on cells, on keys that records lack, and on counts."""
 
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tablefeed.pipeline.model import Read
 from tablefeed.pipeline.settings import Amount
 from tablefeed.read import flat_json_lines
 from tablefeed.read.cells import Reader
 from tablefeed.read.engine import open_engine
+from tablefeed.read.json_records import JsonRecords
 from tablefeed.read.parts import read_parts
 from tablefeed.read.rejects import Rejects
+from tablefeed.read.typed_sql import bare
+from tablefeed.read.unwrap import File
 
 
 @pytest.fixture(params=["small", "large"])
@@ -69,3 +74,45 @@ def test_a_path_is_sparse_when_absent_but_not_under_a_null(read):
 def test_every_line_that_is_not_blank_is_a_row_or_a_reject(read, odd):
     cells = read(lines(*[{"n": 1}] * 1100) + f"{odd}\n" + '{"n": 2}')
     assert cells.rows + cells.faulty_rows == 1102
+
+
+def test_a_very_long_last_line_is_counted(read):
+    assert read(lines(*[{"s": "a"}] * 1100, {"s": "x" * 2_097_200})).rows == 1101
+
+
+VALUES = {
+    "userId": st.integers(-(10**19), 10**19).map(str),
+    "x": st.from_regex(r"-?(0|[1-9][0-9]{0,16})\.0{0,8}[0-9]{1,12}", fullmatch=True),
+    "user_id": st.sampled_from(["true", "false"]),
+    "é, s": st.sampled_from(["NA", " a ", "", ',"x": 5', "2024-01-02"]).map(json.dumps),
+    "never": st.nothing(),
+}
+RECORDS = st.fixed_dictionaries({key: values | st.just("null") for key, values in VALUES.items()})
+
+
+@given(st.lists(RECORDS, max_size=3), st.sampled_from(["\n", "\r\n"]))
+def test_both_readers_give_the_same_cells(tmp_path_factory, records, line_end):
+    first = {"userId": "-9", "é, s": '"a"'}
+    full = dict(zip(VALUES, ["1", "0.5", "true", '"a"', "null"], strict=True))
+    records = [full | record for record in records]
+    members = (
+        ", ".join(f'"{k}": {v}' for k, v in record.items()) for record in [first, full, *records, full]
+    )
+    file = File("a.jsonl", tmp_path_factory.mktemp("lines") / "a")
+    file.path.write_bytes("".join(f"{{{text}}}{line_end}" for text in members).encode())
+
+    def values(field, cells):
+        return engine.run(f"select {field.text}, {bare(field)}, {field.json} from {cells.relation}")
+
+    def described(cells):
+        return [
+            (f.name, f.own_type, f.infers, f.plain_numbers, f.is_sparse, values(f, cells))
+            for f in cells.fields
+        ]
+
+    with open_engine() as engine, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(flat_json_lines, "WORTHWHILE_BYTES", 0)
+        reader = Reader(engine, "a", Read(nulls=["NA", "-9"]), Rejects(engine.new_path(), Amount(0)), [])
+        slow = JsonRecords(file.name, reader)
+        slow.add_lines(file)
+        assert described(flat_json_lines.read_flat_json_lines(file, reader)) == described(slow.cells())

@@ -38,6 +38,11 @@ _SHAPES = {
 }
 
 
+def json_cast(kind: PgType) -> str:
+    """JSON may travel as text, and needs this cast for DuckDB to treat it as JSON."""
+    return "::json" if kind.name in JSON_TYPES and not kind.array else ""
+
+
 def boolean_reading(is_inferred: bool) -> Reading:
     true, false = (("true",), ("false",)) if is_inferred else (_TRUE, _FALSE)
     in_words = [f"when lower({X}) in ({', '.join(map(literal, words))})" for words in (true, false)]

@@ -4,13 +4,14 @@ import json
 from datetime import UTC, datetime
 from pathlib import Path
 
-from tablefeed.coerce.others import JSON_TYPES
+from tablefeed.coerce.others import JSON_TYPES, json_cast
 from tablefeed.pipeline.model import Destination
 from tablefeed.read.cells import Cells, Field
 from tablefeed.read.engine import Engine, blaming, literal, matches, quoted
 from tablefeed.read.typed import Typed
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NO_TEXT = ("numeric", "interval", *JSON_TYPES)  # though DuckDB may hold them as text
 _NEGATIVE_NUMBER = r"-[0-9]+(?:[.,][0-9]+)*"
 
 
@@ -25,7 +26,10 @@ def write_file(rows: Typed, destination: Destination, name: str, engine: Engine)
     with blaming(name):
         cells = rows.as_cells(engine)
         if suffix == ".parquet":
-            query, options = rows.query, "format parquet, compression zstd"
+            columns = ", ".join(
+                f"{quoted(c.name)}{json_cast(c.type)} as {quoted(c.name)}" for c in rows.columns
+            )
+            query, options = f"select {columns} from {rows.relation}", "format parquet, compression zstd"
         elif suffix == ".csv":
             texts = {field.name: field.text for field in cells.fields}
             if destination.formulas == "text" and (count := _count_formulas(cells, engine)):
@@ -49,7 +53,7 @@ def write_file(rows: Typed, destination: Destination, name: str, engine: Engine)
 
 def _is_formula(field: Field) -> str:
     """SQL. A negative number is no formula, even in a column of text."""
-    if field.native_type != "VARCHAR" or (field.own_type and field.own_type.name in ("numeric", "interval")):
+    if field.native_type != "VARCHAR" or (field.own_type and field.own_type.name in _NO_TEXT):
         return "false"
     starts = ", ".join(str(ord(start)) for start in _FORMULA_STARTS)
     return f"case when ord({field.text}) in ({starts}) then not {matches(field.text, _NEGATIVE_NUMBER)} end"
@@ -75,4 +79,4 @@ def _json(field: Field) -> str:
         return f"translate({field.text}, chr(10) || chr(13), '  ')"
     if kind.name in ("real", "double precision"):
         return f"if(isfinite({field.native}), {field.text}, {as_string})"
-    return field.text if field.plain_numbers or kind.name == "boolean" else as_string
+    return field.text if field.plain_numbers or kind.name in ("boolean", "numeric") else as_string

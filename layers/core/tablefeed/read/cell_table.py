@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from arro3.core import Table
 
 from tablefeed.read import limits
-from tablefeed.read.cells import Cells, Origin, Places, Reader
+from tablefeed.read.cells import Cells, Field, Origin, Places, Reader
 from tablefeed.read.engine import Engine
 from tablefeed.read.names import HIDDEN_COLUMNS, column_names
 from tablefeed.read.values import Chunk, ValueColumn
@@ -67,13 +67,6 @@ class CellTable:
         self._waiting, self._waiting_bytes = [], 0
 
 
-class _Key(NamedTuple):
-    header: str
-    column: ValueColumn
-    cell: str  # SQL
-    records: int  # those that have the key
-
-
 class RecordTable:
     """Takes dicts, whose keys become columns."""
 
@@ -84,6 +77,8 @@ class RecordTable:
         self._table = CellTable(reader.engine)
         self._columns: dict[Any, ValueColumn] = {}
         self._records_with: Counter[Any] = Counter()  # by key
+        self._spellings: dict[str, list[Any]] = {}  # userId and user_id are one column
+        self._kept_apart: set[str] = set()  # unless a record has both
         self._chunk: list[Mapping[Any, Any]] = []
         self._chunk_rows = 10  # until the rows' size is known
 
@@ -91,18 +86,32 @@ class RecordTable:
         self.places.mark(self._table.rows + len(self._chunk), origin, line)
         self._chunk.append(record)
         if len(self._chunk) >= self._chunk_rows:
-            self._flush()
+            self.flush()
 
     def extend(self, records: Iterable[Mapping[Any, Any]]) -> None:
         """For records that have no place in a file."""
         records = iter(records)
         while chunk := list(islice(records, self._chunk_rows)):
             self._chunk = chunk
-            self._flush()
+            self.flush()
 
-    def _flush(self) -> None:
+    def add_keys(self, keys: Iterable[Any]) -> None:
+        for key in keys:
+            if key not in self._columns:
+                self._columns[key] = ValueColumn(self._name)
+                spelling = re.sub(r"(?<=.)[-_ ]", "", str(key).strip().lower())
+                self._spellings.setdefault(spelling, []).append(key)
+                limits.check_columns(len(self._columns), self._name)
+
+    def flush(self) -> None:
         chunk, self._chunk = self._chunk, []
+        if not chunk:
+            return
         values = self._by_column(chunk)
+        for spelling, keys in self._spellings.items():
+            is_open = len(keys) > 1 and spelling not in self._kept_apart
+            if is_open and any(sum(key in record for key in keys) > 1 for record in chunk):
+                self._kept_apart.add(spelling)
         columns = [column.chunk(each) for column, each in zip(self._columns.values(), values, strict=True)]
         self._table.append(columns or [ValueColumn(self._name).chunk([None] * len(chunk))])
         row_bytes = sum(array.nbytes for array, _ in columns) // len(chunk) + 1
@@ -116,42 +125,26 @@ class RecordTable:
                 self._records_with.update(dict.fromkeys(self._columns, len(chunk)))
                 return columns
         self._records_with.update(chain.from_iterable(chunk))
-        for key in self._records_with:
-            self._columns.setdefault(key, ValueColumn(self._name))
-        limits.check_columns(len(self._columns), self._name)
+        self.add_keys(self._records_with)
         return [[row.get(key) for row in chunk] for key in self._columns]
 
     def cells(self, reserved: Sequence[str] = HIDDEN_COLUMNS) -> Cells:
-        if self._chunk:
-            self._flush()
+        self.flush()
         table = self._table.finish()
-        columns = self._joined_spellings(table)
-        names = column_names([header for header, *_ in columns], reserved)
-        fields = [
-            replace(column.as_field(name, header, cell, self._reader), is_sparse=records < self._table.rows)
-            for name, (header, column, cell, records) in zip(names, columns, strict=True)
+        positions = {key: position for position, key in enumerate(self._columns)}
+        groups = [
+            group
+            for spelling, keys in self._spellings.items()
+            for group in ([[key] for key in keys] if spelling in self._kept_apart else [keys])
         ]
+        groups.sort(key=lambda keys: positions[keys[0]])
+        names = column_names([str(keys[0]) for keys in groups], reserved)
+        fields = [self._field(name, keys, positions) for name, keys in zip(names, groups, strict=True)]
         return Cells(self._name, fields, table, self._table.rows, places=self.places)
 
-    def _joined_spellings(self, table: str) -> list[_Key]:
-        """userId in some records and user_id in others are one column, unless a record has both."""
-        groups: dict[str, list[_Key]] = {}
-        for position, (key, column) in enumerate(self._columns.items()):
-            spelling = re.sub(r"(?<=.)[-_ ]", "", str(key).strip().lower())
-            groups.setdefault(spelling, []).append(
-                _Key(str(key), column, f"c{position}", self._records_with[key])
-            )
-        columns = []
-        for group in groups.values():
-            cells = ", ".join(key.cell for key in group)
-            if len(group) == 1 or self._reader.engine.value(
-                f"select max(list_count([{cells}])) > 1 from {table}"
-            ):
-                columns += group
-            else:
-                kinds = {kind for key in group for kind in key.column.kinds}
-                records = sum(key.records for key in group)
-                columns.append(
-                    _Key(group[0].header, ValueColumn(self._name, kinds), f"coalesce({cells})", records)
-                )
-        return columns
+    def _field(self, name: str, keys: list[Any], positions: Mapping[Any, int]) -> Field:
+        cells = [f"c{positions[key]}" for key in keys if self._records_with[key]] or ["null::varchar"]
+        cell = cells[0] if len(cells) == 1 else f"coalesce({', '.join(cells)})"
+        column = ValueColumn(self._name, {kind for key in keys for kind in self._columns[key].kinds})
+        is_sparse = sum(self._records_with[key] for key in keys) < self._table.rows
+        return replace(column.as_field(name, str(keys[0]), cell, self._reader), is_sparse=is_sparse)

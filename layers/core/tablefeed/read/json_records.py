@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,10 +12,15 @@ from tablefeed.read import limits
 from tablefeed.read.cell_table import RecordTable
 from tablefeed.read.cells import Cells, Origin, Reader
 from tablefeed.read.delimited import texts_at
-from tablefeed.read.json_text import Document, Exact, nothing_selected
-from tablefeed.read.names import match_key
+from tablefeed.read.json_arrays import Header
+from tablefeed.read.json_text import Document, Exact, check_record_size, nothing_selected
+from tablefeed.read.names import NameIndex, column_names, match_key
 from tablefeed.read.rejects import shown
 from tablefeed.read.unwrap import File, wrong_encoding
+from tablefeed.read.values import ValueColumn
+from tablefeed.selection import search, to_json
+
+_HELD_CHARACTERS = 4 * limits.MB  # as Python's objects, records take up to thirty times their text
 
 
 def lines_origin(file: File) -> Origin:
@@ -29,11 +35,13 @@ class JsonRecords:
         self._table = RecordTable(name, reader)
         self._exact = Exact()
         self._faulty_rows = 0
+        self._has_objects = False
+        self._headers: list[Header] = []
         self._outcomes: set[tuple[str, str]] = set()
         self._paths = {path: steps for path in reader.paths if (steps := _steps(path))}
 
     def add_lines(self, file: File) -> None:
-        origin = lines_origin(file)
+        origin, held, self._has_objects = lines_origin(file), 0, True
         with file.path.open(encoding="utf-8-sig") as text:
             try:
                 for line, record in enumerate(iter(partial(text.readline, limits.MAX_ROW_BYTES), ""), 1):
@@ -41,10 +49,14 @@ class JsonRecords:
                         raise limits.row_too_long(file.name, line)
                     if not record.isspace() or record.strip(" \t\n"):
                         self._add_line(record, origin, line)
+                    if (held := held + len(record)) > _HELD_CHARACTERS:
+                        self._table.flush()
+                        held = 0
             except UnicodeDecodeError:
                 raise wrong_encoding(file.name) from None
 
     def _add_line(self, text: str, origin: Origin, line: int) -> None:
+        check_record_size(text, origin.name or "", line)
         try:
             record = self._exact.decoder.decode(text)
         except (ValueError, ArithmeticError):
@@ -57,10 +69,18 @@ class JsonRecords:
 
     def add_document(self, file: File, select: str | None) -> Iterator[str]:
         """Adds the records, and yields any text that `select` finds in their place."""
-        origin = Origin(file.name)
+        origin, header, is_first = Origin(file.name), None, True
         with file.path.open(encoding="utf-8-sig") as text:
-            for line, item, in_array in _selected(Document(text, file.name, self._exact), select, file.name):
-                if in_array or isinstance(item, dict):
+            document, flushed_at = Document(text, file.name, self._exact), 0
+            for line, item, in_array in _selected(document, select, file.name):
+                if in_array and is_first and isinstance(item, list):
+                    header = Header(item, self._reader.settings.header, file.name)
+                    self._headers.append(header)
+                    self._table.add_keys(header.keys)
+                if header and in_array:
+                    self._add_array(item, header, is_first, origin, line)
+                elif in_array or isinstance(item, dict):
+                    self._has_objects = True
                     self._add(item, origin, line)
                     if not in_array and not select:
                         self._suggest_select(item, file.name)
@@ -68,6 +88,21 @@ class JsonRecords:
                     yield item
                 elif item is not None:
                     raise RunError(f"{file.name} holds {shown(str(item), 200)}, and no records.")
+                is_first = False
+                if document.characters_read - flushed_at > _HELD_CHARACTERS:
+                    self._table.flush()
+                    flushed_at = document.characters_read
+        if header:
+            self._reader.note_skipped(file.name, "repeated headers", header.repeats)
+
+    def _add_array(self, row: Any, header: Header, is_first: bool, origin: Origin, line: int) -> None:
+        if row == header.row:
+            header.repeats += [] if is_first else [line]
+        elif problem := header.misfit(row):
+            self._exact.repeated_key = None
+            self._reject(origin, line, problem, to_json(row))
+        else:
+            self._add(dict(zip(header.keys, row, strict=True)), origin, line)
 
     @property
     def has_rows(self) -> bool:
@@ -75,12 +110,24 @@ class JsonRecords:
 
     def cells(self) -> Cells:
         cells = self._table.cells()
-        cells.faulty_rows, cells.has_optional_keys = self._faulty_rows, True
-        mistaken = {
-            p for p in self._paths if (p, "absent") in self._outcomes and (p, "found") not in self._outcomes
-        }
-        cells.fields = [field for field in cells.fields if field.header not in mistaken]
+        cells.faulty_rows = self._faulty_rows
+        cells.has_optional_keys = self._has_objects or not self._headers
+        cells.positional = any(header.row is None for header in self._headers)
+        for path in self._paths:
+            if (path, "absent") in self._outcomes and (path, "found") not in self._outcomes:
+                self._stand_in_for(path, cells)
         return cells
+
+    def _stand_in_for(self, path: str, cells: Cells) -> None:
+        """Writers leave out what has no value, so a batch may well lack a path altogether."""
+        cells.fields = [field for field in cells.fields if field.header != path]
+        if not NameIndex(field.name for field in cells.fields).find(path):  # it may be a plain key's name
+            name = column_names([*(field.name for field in cells.fields), path])[-1]
+            empty = ValueColumn(cells.name).as_field(name, path, "null::varchar", self._reader)
+            cells.fields.append(replace(empty, is_sparse=True))
+            self._reader.notes.append(
+                f"{cells.name}: no record has {path}, so it is read as NULL. If some should, check its spelling."
+            )
 
     def _add(self, record: Any, origin: Origin, line: int) -> None:
         repeated, self._exact.repeated_key = self._exact.repeated_key, None
@@ -89,11 +136,12 @@ class JsonRecords:
             self._reject(origin, line, reason, json.dumps(record, default=str, ensure_ascii=False))
             return
         for path, steps in self._paths.items():
+            outcome = "found"
             if path not in record:
                 value, outcome = _reach(record, steps)
                 if outcome != "absent":
                     record[path] = value
-                self._outcomes.add((path, outcome))
+            self._outcomes.add((path, outcome))
         self._table.add(record, origin, line)
 
     def _reject(self, origin: Origin, line: int, reason: str, text: str) -> None:
@@ -112,13 +160,11 @@ def _selected(document: Document, select: str | None, file: str) -> Iterator[tup
     if select is None or re.fullmatch(r"\w+(\.\w+)*", select):
         yield from document.items(select.split(".") if select else [])
         return
-    import jmespath
-
     for value in (value for value in document.values() if value not in (None, [])):
         try:
-            found = jmespath.search(select, value)
-        except jmespath.exceptions.JMESPathError as error:
-            raise RunError(f"{file}: select failed: {shown(str(error), 200)}.") from None
+            found = search(select, value)
+        except RunError as error:
+            raise RunError(f"{file}: select failed: {error}") from None
         if found is None:
             raise nothing_selected(file, select, value)
         # An expression builds new values, so their lines are unknown.

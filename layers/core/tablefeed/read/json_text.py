@@ -13,6 +13,7 @@ from tablefeed.read.unwrap import wrong_encoding
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _COMMA = re.compile(r"[ \t\r\n]*,[ \t\r\n]*")
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _READ_CHARACTERS = 2**20
 _LONGEST_TOKEN = 32
 
@@ -33,6 +34,18 @@ class Exact:
         return record
 
 
+def check_record_size(text: str, file: str, line: int) -> None:
+    """Counts the values of a record, or of its beginning, without making them."""
+    if len(text) > limits.MAX_RECORD_VALUES and not text.startswith('"'):
+        bare = _STRING.sub("0", text)
+        values = sum(map(bare.count, ",[{")) - bare.count("[]") - bare.count("{}")
+        if values > limits.MAX_RECORD_VALUES:
+            raise RunError(
+                f"{file}, line {line}: one JSON record holds more than the limit of "
+                f"{limits.MAX_RECORD_VALUES:,} values. If the records lie inside it, name their key with select."
+            )
+
+
 class Document:
     def __init__(self, file: TextIO, name: str, exact: Exact) -> None:
         self._file = file
@@ -41,6 +54,7 @@ class Document:
         self._text = ""
         self._at = 0
         self._line, self._counted = 1, 0
+        self.characters_read = 0
 
     def items(self, path: Sequence[str]) -> Iterator[tuple[int, Any, bool]]:
         """Each item under `path` with its line, and whether it is one of an array's."""
@@ -76,15 +90,15 @@ class Document:
             for _ in self._members("]"):
                 yield from self._whole_items()
                 self._peek()
-                yield self._line_now(), self._value(), True
+                yield self._line_now(), self._value(is_record=True), True
         else:
-            yield self._line_now(), self._value(), False
+            yield self._line_now(), self._value(is_record=True), False
 
     def _whole_items(self) -> Iterator[tuple[int, Any, bool]]:
         """A shortcut through an array's items while a comma follows each. It leaves any trouble to `_value`."""
         self._peek()
         text, decode = self._text, self._decoder.raw_decode
-        while True:
+        while len(text) - self._at <= limits.MAX_RECORD_VALUES:  # so no item here can be over that limit
             try:
                 value, end = decode(text, self._at)
             except (ValueError, ArithmeticError, RecursionError):
@@ -116,7 +130,7 @@ class Document:
             if self._at < len(self._text) or not self._read_more():
                 return self._text[self._at : self._at + 1]
 
-    def _value(self) -> Any:
+    def _value(self, is_record: bool = False) -> Any:
         self._peek()
         while True:
             try:
@@ -124,6 +138,8 @@ class Document:
             except json.JSONDecodeError as error:
                 may_go_on = error.pos > len(self._text) - _LONGEST_TOKEN or self._text[error.pos] == '"'
                 offset = error.pos - self._at
+                if is_record:
+                    check_record_size(self._text[self._at : error.pos], self._name, self._line_now())
                 if not (may_go_on and self._read_more()):
                     self._at += offset
                     raise self._invalid(error.msg.lower().removesuffix(" at")) from None
@@ -133,6 +149,8 @@ class Document:
                 raise self._invalid("a number is too large") from None
             else:
                 if end < len(self._text) - _LONGEST_TOKEN or not self._read_more():
+                    if is_record:
+                        check_record_size(self._text[self._at : end], self._name, self._line_now())
                     self._at = end
                     return value
 
@@ -148,6 +166,7 @@ class Document:
         except UnicodeDecodeError:
             raise wrong_encoding(self._name) from None
         if more:
+            self.characters_read += len(more)
             self._line_now()
             self._text, self._at, self._counted = self._text[self._at :] + more, 0, 0
         return bool(more)

@@ -1,14 +1,17 @@
-"""Reads values that already have DuckDB types: Parquet files, and what transforms return."""
+"""Reads values that already have DuckDB types: what Parquet files hold, and what transforms return."""
 
+import json
 import re
 from collections.abc import Sequence
+from typing import Any
+
+import duckdb
 
 from tablefeed.pipeline.pgtype import JSONB, NUMERIC, TEXT, PgType
 from tablefeed.read import limits
-from tablefeed.read.cells import Cells, Field, Origin, Reader
-from tablefeed.read.engine import Engine, blaming, literal
+from tablefeed.read.cells import Cells, Field
+from tablefeed.read.engine import Engine, literal
 from tablefeed.read.names import HIDDEN_COLUMNS, column_names
-from tablefeed.read.unwrap import File
 from tablefeed.read.values import NUL_REASON
 
 _POSTGRES_NAMES = {
@@ -36,13 +39,46 @@ def own_type_of(duck_type: str) -> PgType:
     return PgType(_POSTGRES_NAMES[duck_type]) if duck_type in _POSTGRES_NAMES else TEXT
 
 
+def _hex(value: str) -> str:
+    return rf"'\x' || hex({value})"
+
+
+def _as_json(value: str, duck_type: str, depth: int = 0) -> str:
+    """DuckDB's own writer would round the numbers of JSON inside a value, and spell bytes its own way."""
+    if duck_type == "JSON":
+        return f"{value}::varchar"
+    if duck_type == "BLOB":
+        return f"to_json({_hex(value)})::varchar"
+    kind: Any = duckdb.sqltype(duck_type) if re.search(r"\b(JSON|BLOB)\b", duck_type) else None
+    if kind is None or kind.id not in ("list", "array", "map", "struct"):
+        return f"to_json({value})::varchar"
+    item, children = f"item{depth}", dict(kind.children)
+
+    def inner(part: str, child: object) -> str:
+        return f"coalesce({_as_json(part, str(child), depth + 1)}, 'null')"
+
+    def joined(items: str, each: str) -> str:
+        return f"array_to_string(list_transform({items}, lambda {item}: {each}), ',')"
+
+    if kind.id == "struct":
+        members = (
+            f"{literal(json.dumps(key) + ':')} || {inner(f'{value}[{literal(key)}]', child)}"
+            for key, child in children.items()
+        )
+        return f"case when {value} is not null then '{{' || concat_ws(',', {', '.join(members)}) || '}}' end"
+    if kind.id == "map":
+        member = f"to_json({item}['key']::varchar) || ':' || " + inner(f"{item}['value']", children["value"])
+        return f"'{{' || {joined(f'map_entries({value})', member)} || '}}'"
+    return f"'[' || {joined(value, inner(item, children['child']))} || ']'"
+
+
 def native_field(name: str, header: str, value: str, duck_type: str) -> Field:
     own = own_type_of(duck_type)
     text = f"{value}::varchar"
     if own.name == "bytea":
-        text = rf"'\x' || hex({value})"
-    elif own == JSONB and duck_type != "JSON":
-        text = f"to_json({value})::varchar"
+        text = _hex(value)
+    elif own == JSONB:
+        text = _as_json(value, duck_type)
     has_nul = f"contains({text}, chr(0))"
     return Field(
         name,
@@ -50,7 +86,7 @@ def native_field(name: str, header: str, value: str, duck_type: str) -> Field:
         text,
         bare=None if own == TEXT else text,
         # Text is parsed when its column is JSON, as it would be from a file.
-        json=None if own == TEXT else text if own == JSONB else f"to_json({value})::varchar",
+        json=None if own == TEXT else _as_json(value, duck_type),
         flaw=f"case when {has_nul} then {literal(NUL_REASON)} end" if own == TEXT else None,
         shown=text,
         native=value,
@@ -69,12 +105,3 @@ def native_cells(name: str, query: str, engine: Engine, reserved: Sequence[str] 
     columns = zip(column_names(headers, reserved), headers, aliases, map(str, described.types), strict=True)
     relation = f"(from ({query}\n) as query({', '.join(aliases)}))"
     return Cells(name, [native_field(*column) for column in columns], relation, rows=None)
-
-
-def read_parquet(file: File, reader: Reader) -> Cells:
-    path = literal(str(file.path))
-    with blaming(f"{file.name} cannot be read as Parquet"):
-        cells = native_cells(file.name, f"from read_parquet({path})", reader.engine)
-        cells.rows = reader.engine.value(f"select count(*) from read_parquet({path})")
-    cells.places.mark(0, Origin(file.name), 1)  # a row's number stands in for its line
-    return cells

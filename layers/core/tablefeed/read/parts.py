@@ -9,7 +9,7 @@ from tablefeed.read import unwrap
 from tablefeed.read.cells import Cells, Reader
 from tablefeed.read.delimited import read_delimited
 from tablefeed.read.json_records import JsonRecords
-from tablefeed.read.native import read_parquet
+from tablefeed.read.parquet import read_parquet
 from tablefeed.read.rejects import shown
 from tablefeed.read.unwrap import File
 
@@ -36,6 +36,7 @@ def _read(
     file = unwrap.decompress(file, engine)
     if select:
         file = unwrap.as_utf8(file, "utf-8" if settings.base64 else settings.encoding, engine)
+        unwrap.refuse_empty(file)
         if unwrap.text_format(file) == "csv":
             start = shown(file.head().decode(errors="replace"), 200)
             raise RunError(f"{file.name} is not JSON, which select needs. It holds {start}.")
@@ -60,8 +61,8 @@ def _read(
         yield read_workbook(file, reader)
     else:
         file = unwrap.as_utf8(file, settings.encoding, engine)
-        found = unwrap.text_format(file)
-        yield from _read_text(file, form or found, reader, records, alone)
+        unwrap.refuse_empty(file)
+        yield from _read_text(file, form or unwrap.text_format(file), reader, records, alone)
 
 
 def _read_text(file: File, form: str, reader: Reader, records: JsonRecords, alone: bool) -> Iterator[Cells]:

@@ -155,13 +155,23 @@ def wrong_encoding(place: str, encoding: str = "utf-8") -> RunError:
     )
 
 
-def text_format(file: File) -> str:
-    head = file.head().removeprefix(codecs.BOM_UTF8).lstrip()
-    if not head:
+def _first_text(file: File) -> bytes:
+    return file.head().removeprefix(codecs.BOM_UTF8).lstrip()
+
+
+def refuse_empty(file: File) -> None:
+    if not _first_text(file):
         raise RunError(f"{file.name} is empty.")
+
+
+def text_format(file: File) -> str:
+    head = _first_text(file)
     if _MARKUP.match(head):
         words = " ".join(re.sub(r"<[^>]*>", " ", head.decode(errors="replace")).split())
-        raise RunError(f"{file.name} is an HTML or XML page (<html>), not data. It says {shown(words, 200)}.")
+        raise RunError(
+            f"{file.name} is an HTML or XML page (<html>), not data. It says {shown(words, 200)}. "
+            "If it is data after all, set read.format."
+        )
     suffix = "" if file.is_inner else PurePosixPath(file.name.lower().removesuffix(".gz")).suffix
     if not _JSON.match(head) and suffix not in (".json", ".jsonl", ".ndjson"):
         return "csv"

@@ -17,7 +17,7 @@ from arro3.core import Array, DataType
 from pydantic_core import to_jsonable_python
 
 from tablefeed.pipeline.pgtype import JSONB, NUMERIC, PgType
-from tablefeed.read.cells import Field, Reader, markless
+from tablefeed.read.cells import Family, Field, Reader, markless
 from tablefeed.read.engine import literal
 from tablefeed.read.limits import MAX_JSON_DEPTH, MAX_ROW_BYTES, MB, too_deep
 from tablefeed.read.rejects import storable
@@ -52,6 +52,12 @@ def _decimal(number: Decimal) -> str:
     return f"{number:f}" if "E-" in text and number.adjusted() > -100 else text
 
 
+def _interval(span: timedelta) -> str:
+    nanoseconds = getattr(span, "nanoseconds", 0)  # pandas has them
+    rest = f"{nanoseconds:03}" if nanoseconds else ""
+    return f"{STRING}{span.days} days {span.seconds}.{span.microseconds:06}{rest} seconds"
+
+
 _WRITERS: dict[type, tuple[str, Callable[[Any], str]]] = {
     bool: ("boolean", lambda value: "true" if value else "false"),
     int: ("integer", int.__repr__),
@@ -61,7 +67,7 @@ _WRITERS: dict[type, tuple[str, Callable[[Any], str]]] = {
     datetime: ("timestamp", lambda value: STRING + value.isoformat()),
     date: ("date", lambda value: STRING + value.isoformat()),
     time: ("time", lambda value: STRING + value.isoformat()),
-    timedelta: ("interval", lambda v: f"{STRING}{v.days} days {v.seconds}.{v.microseconds:06} seconds"),
+    timedelta: ("interval", _interval),
     UUID: ("uuid", lambda value: f"{STRING}{value}"),
     bytes: ("bytea", lambda value: rf"{STRING}\x{value.hex()}"),
 }
@@ -143,6 +149,11 @@ class ValueColumn:
         is_mixed = bool(numbers) and "string" in kinds
         text = reader.without_nulls(f"case when {is_string} then {string} else {sound} end")
         bare = None if "string" in kinds else text
+        json = f"case when {is_string} then to_json({string})::varchar else {sound} end"
+        if reader.settings.nulls:
+            json = f"case when {text} is not null then {json} end"
+        # Having DuckDB check JSON that was written here would take many times its size in memory.
+        is_sound_json = "nested" in kinds and not self.kinds & {"flaw", "float", "decimal"}
         if is_mixed:
             bare = f"case when {is_string} then nullif(trim({text}), '') else {markless(text)} end"
         return Field(
@@ -151,14 +162,21 @@ class ValueColumn:
             text,
             bare,
             hopeful=None if is_mixed else text,
-            json=f"case when {is_string} then to_json({string})::varchar else {sound} end",
+            json=json,
+            native=json if is_sound_json else None,
+            checked=is_sound_json,
             flaw=reason if "flaw" in self.kinds else None,
             shown=f"case when {is_flawed} then substr({cell}, instr({cell}, {literal(chr(10))}) + 1) end",
             own_type=own_type(kinds),
-            infers=("number",) if kinds == {"integer"} else ("moment",) if kinds == {"string"} else (),
+            infers=families(kinds),
             plain_numbers=bool(numbers) and not is_mixed,
             mixed_numbers=is_mixed,
         )
+
+
+def families(kinds: set[str]) -> tuple[Family, ...]:
+    """What a column with no type of its own may be inferred as."""
+    return ("number",) if kinds == {"integer"} else ("moment",) if kinds <= {"string"} else ()
 
 
 def own_type(kinds: set[str]) -> PgType | None:
@@ -209,6 +227,12 @@ def _plain(value: Any) -> Any:
     library = type(value).__module__.partition(".")[0]
     if library == "pandas" and type(value).__name__ in ("NAType", "NaTType"):
         return None
+    if library == "numpy" and value.dtype.kind in "mM":
+        if value.ndim:
+            return list(value)
+        moment = value.astype(f"{value.dtype.kind}8[us]")
+        # As text, what is finer than Postgres's microseconds is not lost.
+        return moment.tolist() if moment == value or moment.tolist() is None else str(value)
     if library == "numpy":
-        return value.astype("datetime64[us]").tolist() if value.dtype.kind == "M" else value.tolist()
+        return value.tolist()
     return value
