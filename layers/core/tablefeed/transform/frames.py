@@ -37,7 +37,8 @@ def from_frame(name: str, frame: Any, dates: set[str], reader: Reader) -> Cells:
     for position in range(len(headers)):
         cell, series = f"c{position}", frame.iloc[:, position]
         cells[cell] = cell
-        if series.dtype.kind == "O" and not isinstance(series.dtype, pandas.StringDtype):
+        is_objects = series.dtype.kind == "O" and not isinstance(series.dtype, pandas.StringDtype)
+        if is_objects or _has_nanoseconds(series):
             objects[cell] = ValueColumn(name)
             array, sql = objects[cell].chunk(series.astype(object).where(series.notna(), None).tolist())
             series, cells[cell] = (
@@ -61,6 +62,13 @@ def from_frame(name: str, frame: Any, dates: set[str], reader: Reader) -> Cells:
         else:
             fields.append(native_field(column, header, cell, duck_type))
     return Cells(name, fields, table, rows)
+
+
+def _has_nanoseconds(series: Any) -> bool:
+    """DuckDB would cut them from a duration, or from a time with a zone."""
+    if series.dtype.kind not in "mM":
+        return False
+    return bool((series.dt.nanoseconds if series.dtype.kind == "m" else series.dt.nanosecond).any())
 
 
 def _holds_dates(series: Any) -> bool:

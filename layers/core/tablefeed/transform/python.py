@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
-from decimal import Decimal
+from decimal import Decimal, getcontext, localcontext
 from functools import partial
 from itertools import chain, repeat
 from typing import Any
@@ -12,15 +13,20 @@ import duckdb
 from arro3.core import RecordBatchReader
 
 from tablefeed.coerce.others import JSON_TYPES
-from tablefeed.errors import RunError
+from tablefeed.errors import RunError, UsageError
 from tablefeed.read.cell_table import RecordTable
 from tablefeed.read.cells import Cells, Reader
 from tablefeed.read.engine import Engine, quoted
 from tablefeed.read.native import native_cells
 from tablefeed.read.typed import Typed
 from tablefeed.transform.function import Function
+from tablefeed.transform.intervals import Interval, with_length
+from tablefeed.transform.json_numbers import define_exact_extraction
+from tablefeed.transform.sql import Query
+from tablefeed.transform.views import View, run_exactly
 
 _ROWS_AT_ONCE = 512
+_SHORT_DIGITS = 20  # a hundred million such numbers add up within 28 digits
 
 
 def as_python(typed: Typed) -> tuple[str, dict[str, Callable[[str], Any]]]:
@@ -30,14 +36,15 @@ def as_python(typed: Typed) -> tuple[str, dict[str, Callable[[str], Any]]]:
     """
     by_type: dict[str, Callable[[str], Any]] = {
         "numeric": Decimal,
+        "interval": Interval.read,
         **dict.fromkeys(JSON_TYPES, partial(json.loads, parse_float=Decimal)),
     }
     readers = {
         c.name: by_type[c.type.name] for c in typed.columns if c.type.name in by_type and not c.type.array
     }
-    columns = (
-        f"{quoted(c.name)}{'::varchar' * (c.name in readers)} as {quoted(c.name)}" for c in typed.columns
-    )
+    values = {c.name: quoted(c.name) + "::varchar" * (c.name in readers) for c in typed.columns}
+    values |= {name: with_length(values[name]) for name, read in readers.items() if read == Interval.read}
+    columns = (f"{value} as {quoted(name)}" for name, value in values.items())
     return f"select {', '.join(columns)} from {typed.relation}", readers
 
 
@@ -80,9 +87,10 @@ def call(
 ) -> dict[str, Cells]:
     """`used` names the outputs to collect; None is all of them."""
     engine = reader.engine
-    with function.blamed():
+    views: list[View] = []
+    with function.blamed(), localcontext(prec=_precision(sources.values(), engine)):
         arguments = {
-            name: _argument(sources[name], function.annotation(name), engine)
+            name: _argument(sources[name], function.annotation(name), views, engine)
             if name in sources
             else variables[name]
             for name in function.arguments(list(sources), list(variables))
@@ -95,22 +103,46 @@ def call(
             )
         dates = {c.name for typed in sources.values() for c in typed.columns if c.type.name == "date"}
         return {
-            str(name): _cells(str(name), output, dates, reader)
+            str(name): _cells(str(name), output, dates, views, reader)
             for name, output in outputs.items()
             if used is None or str(name).lower() in used
         }
 
 
-def _argument(typed: Typed, annotation: str, engine: Engine) -> object:
+def _precision(sources: Iterable[Typed], engine: Engine) -> int:
+    """Python rounds sums of Decimals to 28 digits. Longer numbers get room for their sums and products."""
+    usual, longest = getcontext().prec, 0
+    for typed in sources:
+        numbers = [quoted(c.name) for c in typed.columns if c.type.name == "numeric" and not c.type.array]
+        kinds = (
+            engine.connection.sql(f"select {', '.join(numbers)} from {typed.relation}").types
+            if numbers
+            else []
+        )
+        for number, kind in zip(numbers, kinds, strict=True):
+            if kind.id != "decimal" or dict(kind.children)["precision"] > _SHORT_DIGITS:  # type: ignore[operator]
+                longest = max(
+                    longest,
+                    engine.value(f"select max(length(trim({number}::varchar, '-0'))) from {typed.relation}")
+                    or 0,
+                )
+    return usual if longest <= _SHORT_DIGITS else usual + 2 * longest
+
+
+def _argument(typed: Typed, annotation: str, views: list[View], engine: Engine) -> object:
     if annotation.endswith("DataFrame"):
         from tablefeed.transform.frames import to_frame
 
         query, readers = as_python(typed)
         return to_frame(query if typed.columns else None, readers, engine)
-    return engine.connection.sql(typed.query) if annotation.endswith("Relation") else Rows(typed, engine)
+    if annotation.endswith("Relation"):
+        define_exact_extraction(engine)
+        views.append(View(engine.new_name(), typed, engine))
+        return engine.connection.sql(f"from {views[-1].name}")
+    return Rows(typed, engine)
 
 
-def _cells(name: str, output: Any, dates: set[str], reader: Reader) -> Cells:
+def _cells(name: str, output: Any, dates: set[str], views: list[View], reader: Reader) -> Cells:
     engine = reader.engine
     if isinstance(output, Rows) and output.was_read:
         raise RunError(
@@ -121,6 +153,9 @@ def _cells(name: str, output: Any, dates: set[str], reader: Reader) -> Cells:
         from tablefeed.transform.frames import from_frame
 
         cells = from_frame(name, output, dates, reader)
+    elif isinstance(output, duckdb.DuckDBPyRelation) and (query := _query_over(views, output, name, engine)):
+        cells, table = run_exactly(query, name, views, engine), engine.new_name()
+        cells.rows, cells.relation = engine.value(f"create table {table} as from {cells.relation}"), table
     elif hasattr(output, "__arrow_c_stream__"):
         table = engine.new_name()
         try:
@@ -140,6 +175,17 @@ def _cells(name: str, output: Any, dates: set[str], reader: Reader) -> Cells:
     # Code says what it means: a str is text, unless its column is declared otherwise.
     cells.fields = [replace(f, infers=(), json=None) if f.infers == ("moment",) else f for f in cells.fields]
     return cells
+
+
+def _query_over(
+    views: list[View], relation: duckdb.DuckDBPyRelation, name: str, engine: Engine
+) -> Query | None:
+    """The relation as SQL, if it reads the function's arguments and nothing else."""
+    with suppress(UsageError):
+        query = Query(relation.sql_query(), name, engine)
+        if query.inputs and query.inputs <= {view.name for view in views}:
+            return query
+    return None
 
 
 def _copies(name: str, rows: Iterable[Any]) -> Iterator[dict[Any, Any]]:

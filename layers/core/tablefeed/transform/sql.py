@@ -1,5 +1,6 @@
 """A destination's SQL: what it reads, whether it can stream, and the columns that `*` leaves out."""
 
+import copy
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from tablefeed.errors import UsageError
 from tablefeed.read.engine import Engine
 from tablefeed.read.names import HIDDEN_COLUMNS
+from tablefeed.transform.json_numbers import EXACT_EXTRACT
 
 Node = dict[str, Any]
 
@@ -20,14 +22,16 @@ class Query:
             problem = "it is not a select" if self._tree.get("error_type") == "not implemented" else problem
             raise UsageError(f"The sql of {destination} must be one query: {problem}.")
         self.text = engine.connection.extract_statements(sql)[0].query.rstrip().removesuffix(";")
-        nodes = list(_nodes(self._tree))
-        own = {entry["key"].lower() for node in nodes for entry in node.get("cte_map", {}).get("map", [])}
-        self.tables = {node["table_name"].lower() for node in nodes if node.get("type") == "BASE_TABLE"}
+        found = list(nodes(self._tree))
+        own = {entry["key"].lower() for node in found for entry in node.get("cte_map", {}).get("map", [])}
+        self.tables = {node["table_name"].lower() for node in found if node.get("type") == "BASE_TABLE"}
         self.inputs = self.tables - own
-        self.variables = {node["identifier"] for node in nodes if node.get("class") == "PARAMETER"}
+        self.variables = {node["identifier"] for node in found if node.get("class") == "PARAMETER"}
+        self.casts = {node["query_location"] for node in found if node.get("class") == "CAST"}
+        self.extracts_json = any(map(_is_json_extract, found))
         self.names_hidden_columns = any(
             node["column_names"][-1].lower() in HIDDEN_COLUMNS
-            for node in nodes
+            for node in found
             if node.get("class") == "COLUMN_REF"
         )
 
@@ -44,15 +48,30 @@ class Query:
             and not self.names_hidden_columns
         )
 
+    def with_exact_extraction(self) -> str:
+        """The query with -> and json_extract turned to a function that keeps every digit."""
+        tree = copy.deepcopy(self._tree)
+        for node in filter(_is_json_extract, nodes(tree)):
+            if node["class"] == "LAMBDA":
+                operands = [{"name": "", "expression": node.pop(side)} for side in ("lhs", "expr")]
+                call = json.loads(self._engine.value("select json_serialize_sql('select f()')"))
+                del node["syntax_type"]
+                node |= call["statements"][0]["node"]["select_list"][0] | {
+                    "alias": node["alias"],
+                    "arguments": operands,
+                }
+            node |= {"function_name": EXACT_EXTRACT, "qualified_name": {"path": [EXACT_EXTRACT]}}
+        return self._as_sql(tree)
+
     def hiding_columns_of(self, sources: set[str]) -> str:
         """The query for sources that have `_file` and `_line`, with those left out of each `*`."""
-        for select in (node for node in _nodes(self._tree) if node.get("type") == "SELECT_NODE"):
+        for select in (node for node in nodes(self._tree) if node.get("type") == "SELECT_NODE"):
             aliases = {
                 (table["alias"] or table["table_name"]).lower()
                 for table in _joined(select["from_table"])
                 if table["table_name"].lower() in sources & self.inputs
             }
-            for star in _nodes(select["select_list"], within_subqueries=False):
+            for star in nodes(select["select_list"], within_subqueries=False):
                 name = star.get("relation_name", "").lower()
                 if (
                     star.get("class") == "STAR"
@@ -61,15 +80,23 @@ class Query:
                     and not star["expr"]
                 ):
                     star["exclude_list"] = list(dict.fromkeys([*star["exclude_list"], *HIDDEN_COLUMNS]))
-        return str(self._engine.value("select json_deserialize_sql(?)", json.dumps(self._tree)))
+        return self._as_sql(self._tree)
+
+    def _as_sql(self, tree: Node) -> str:
+        return str(self._engine.value("select json_deserialize_sql(?)", json.dumps(tree)))
 
 
-def _nodes(tree: Any, within_subqueries: bool = True) -> Iterator[Node]:
+def _is_json_extract(node: Node) -> bool:
+    is_function = node.get("function_name", "").lower() == "json_extract" and not node["schema"]
+    return is_function or node.get("syntax_type") == "SINGLE_ARROW"
+
+
+def nodes(tree: Any, within_subqueries: bool = True) -> Iterator[Node]:
     if isinstance(tree, dict):
         yield tree
         tree = list(tree.values()) if within_subqueries or tree.get("class") != "SUBQUERY" else []
     for child in tree if isinstance(tree, list) else []:
-        yield from _nodes(child, within_subqueries)
+        yield from nodes(child, within_subqueries)
 
 
 def _joined(table: Node) -> list[Node]:

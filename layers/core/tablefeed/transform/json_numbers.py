@@ -1,0 +1,62 @@
+"""Keeps DuckDB's JSON functions, which read a fraction as a double, from rounding."""
+
+from tablefeed.coerce.others import JSON_TYPES, TEXT_TYPES
+from tablefeed.read.engine import Engine, literal, quoted
+from tablefeed.read.typed import Typed
+
+EXACT_EXTRACT = "json_extract_path"  # json_extract and -> cannot be redefined, so queries are turned to this
+_EXACT_TEXT = "json_extract_path_text"
+EXACT_FUNCTIONS = (
+    *(EXACT_EXTRACT, _EXACT_TEXT, "json_value"),
+    *("json_keys", "json_type", "json_valid", "json_exists", "json_array_length", "json_structure"),
+)
+
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_LONG_NUMBER = r"-?(?:[0-9.]+[eE][-+]?[0-9]+|[0-9.]{17,})"
+_MAY_HAVE_LONG_NUMBER = literal(r"[0-9][eE][-+]?[0-9]+\s*(?:[],}]|$)|[0-9.]{17}")
+_TOKENS = literal(f"({_STRING})|({_LONG_NUMBER})")
+_MARK = "\ufdd0"  # Unicode sets it aside for a program's own use
+
+
+def define_exact_extraction(engine: Engine) -> None:
+    """Redefines ->> and its synonyms: long numbers go through as marked strings, and come out as they were."""
+    bracketed = f"regexp_replace(doc, {_TOKENS}, '\\1\x01\\2\x02', 'g')"
+    marked = f"""replace(replace(replace({bracketed}, '\x01\x02', ''), '\x01', '"{_MARK}'), '\x02', '"')"""
+    unmarked = rf"""regexp_replace(found, '"{_MARK}([^"]*)"|^{_MARK}', '\1', 'g')"""
+    each = f"list_transform(items, lambda found: {unmarked})"
+    macros = [
+        # The lambda makes one use of the argument, so that a chain of calls does not multiply.
+        f"_marked(json) as list_transform([json::varchar], lambda doc: "
+        f"if(regexp_matches(doc, {_MAY_HAVE_LONG_NUMBER}), {marked}, doc))[1]",
+        f"_as_text(found varchar) as {unmarked}, (items varchar[]) as {each}",
+        f"_as_json(found json) as {unmarked}::json, (items json[]) as {each}::json[]",
+        *(
+            f"{quoted(name)}(json, path) as _as_text(system.main.{_EXACT_TEXT}(_marked(json), path))"
+            for name in ("->>", "json_extract_string", _EXACT_TEXT)
+        ),
+        f"{EXACT_EXTRACT}(json, path) as _as_json(system.main.{EXACT_EXTRACT}(_marked(json), path))",
+        "json_value(json, path) as _as_text(system.main.json_value(_marked(json), path))",
+    ]
+    engine.run(";".join(f"create or replace macro {macro}" for macro in macros))
+
+
+def number_that_rounds(typed: Typed, engine: Engine) -> tuple[str, str] | None:
+    """A column, and a number in its JSON that does not come back from a double."""
+
+    def digits(of: str) -> str:
+        return f"trim(regexp_replace({of}, '[eE].*|[^0-9]', '', 'g'), '0')"
+
+    for column in (c for c in typed.columns if c.type.name in (*JSON_TYPES, *TEXT_TYPES)):
+        doc = f"{quoted(column.name)}::varchar"
+        is_json = "true" if column.type.name in JSON_TYPES else rf"regexp_matches({doc}, '^\s*[[{{]')"
+        numbers = (
+            f"select unnest(regexp_extract_all({doc}, {_TOKENS}, 2)) as n from {typed.relation} "
+            f"where {is_json} and regexp_matches({doc}, {_MAY_HAVE_LONG_NUMBER})"
+        )
+        differs = f"{digits('n')} is distinct from {digits('try_cast(n as double)::varchar')}"
+        # Whole numbers are kept as they are, however long.
+        for (number,) in engine.run(
+            f"from ({numbers}) where regexp_matches(n, '[.eE]') and {differs} limit 1"
+        ):
+            return column.name, number
+    return None
