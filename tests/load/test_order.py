@@ -70,6 +70,72 @@ def test_any_delivery_ends_as_loading_oldest_first_would(loader, db, seed):
     assert loader.files() == {"all.csv": csv("id,day,v", made[-1][1])}
 
 
+def synced(batches):
+    """The table that sync gives for them in order. Each has its columns, its rows by key, a flaw and its key."""
+    held = {}
+    for columns, rows, flaw, rejected in batches:
+        kept = held if flaw == "bad key" else [*rows, *[rejected] * (flaw == "reject")]
+        held = {key: row for key, row in held.items() if key in kept}
+        for key, values in rows.items():
+            held[key] = held.get(key, {}) | dict(zip(columns, values, strict=True))
+    return [[key, held[key].get("v"), held[key].get("w")] for key in sorted(held)]
+
+
+@pytest.mark.parametrize("seed", range(4 * int(os.environ.get("TABLEFEED_MODEL_SEEDS", 3))))
+def test_sync_batches_with_rejects_other_columns_or_a_bad_key_end_as_in_order(loader, db, seed):
+    chance = random.Random(seed)
+    db.run("create table t (id int, v int, w int)")
+    loader.pipeline(table("sync"), max_rejects=1)
+    made = []
+    for _ in range(6):
+        columns, flaw = (
+            chance.choice(["v", "w", "vw", "vw"]),
+            chance.choice(["none", "none", "reject", "bad key"]),
+        )
+        rejected, *keys = chance.sample(range(4), chance.randint(3, 4))
+        rows = {key: [chance.randrange(99) for _ in columns] for key in keys}
+        lines = [[key, *values] for key, values in rows.items()]
+        lines += {"reject": [[rejected, *"x" * len(columns)]], "bad key": [["x", *"1" * len(columns)]]}.get(
+            flaw, []
+        )
+        made.append((loader.batch(csv(",".join(["id", *columns]), lines)), (columns, rows, flaw, rejected)))
+    delivered = set()
+    for batch, _ in chance.sample(made, len(made)):
+        report = loader.deliver(batch)
+        assert report.status in ("loaded", "superseded"), report.error
+        delivered.add(batch.id)
+        assert db.run("select * from t order by id") == synced(m for b, m in made if b.id in delivered)
+
+
+@pytest.mark.parametrize(
+    ("last", "rows"),
+    [
+        ("id,v\n1,x\n2,5\n", [[1, 20], [2, 5]]),
+        ("id,v\nx,1\n2,5\n", [[1, 20], [2, 5]]),
+        ("id\n1\n", [[1, 20]]),
+    ],
+    ids=["a reject", "a bad key", "fewer columns"],
+)
+def test_a_later_sync_supersedes_only_what_it_covered(loader, db, last, rows):
+    loader.pipeline(table("sync"), max_rejects=1)
+    first, second, third = map(loader.batch, ["id,v\n1,10\n", "id,v\n1,20\n", last])
+    assert [loader.deliver(batch).status for batch in (first, third, second)] == ["loaded"] * 3
+    assert db.run("select * from t order by id") == rows
+
+
+def test_a_superseded_batch_still_deletes_in_its_turn(loader, db):
+    loader.pipeline(table("sync"))
+    batches = list(map(loader.batch, ["id,v\n1,10\n2,20\n", "id\n2\n", "id\n1\n2\n"]))
+    assert [loader.deliver(batch).status for batch in batches[::-1]] == ["loaded", "superseded", "loaded"]
+    assert db.run("select * from t order by id") == [[1, None], [2, 20]]
+
+
+def test_a_late_sync_that_cannot_be_read_is_superseded(loader, db):
+    loader.pipeline(table("sync"))
+    older, newer = loader.batch('id,name\n1,"open\n2,b\n'), loader.batch(people(2))
+    assert [loader.deliver(batch).status for batch in (newer, older)] == ["loaded", "superseded"]
+
+
 def test_a_late_snapshot_is_superseded(loader, db):
     loader.pipeline(table("sync"))
     older, newer = loader.batch(people(1)), loader.batch(people(2))

@@ -31,6 +31,14 @@ def test_a_missing_right_is_named_with_its_grant(loader, as_role):
     assert 'grant delete on "t"' in refusal(loader.pipeline(table("replace")).load(people(2), url=url))
 
 
+def test_a_mode_that_needs_a_temporary_table_says_so(loader, db, as_role):
+    url = as_role(
+        f"{TABLE}; grant all on t to ROLE; revoke temporary on database {db.database.name} from public"
+    )
+    assert "grant temporary" in refusal(loader.pipeline(table("upsert")).load(people(1), url=url))
+    assert counts(loader.pipeline(table("append")).load(people(1), url=url)) == {"new": 1}
+
+
 def test_only_the_owner_restarts_ids(loader, db, as_role):
     url = as_role(
         "create table t (id serial, name text); grant all on t to ROLE; grant usage on t_id_seq to ROLE"

@@ -34,9 +34,12 @@ class Batch:
     notes: list[str] = field(default_factory=list)
     location: str | None = None  # where storage can open it again
     sequence: str = ""  # orders batches of one time: sorts as bytes, later last
+    # Only a run by hand chooses, so no manifest holds this.
+    goes_on_from: Literal["cursor", "start", "former cursor"] = "cursor"
 
     def to_manifest(self) -> bytes:
         manifest = {"format": MANIFEST_FORMAT, **asdict(self), "time": self.time and self.time.isoformat()}
+        del manifest["goes_on_from"]
         return json.dumps(manifest, indent=1).encode()
 
     @classmethod

@@ -43,7 +43,7 @@ class Counts:
     new: int = 0
     changed: int = 0
     unchanged: int = 0
-    repeated: int = 0  # overtaken by a later row with the same key
+    repeated: int = 0  # overtaken by a newer row with the same key
     rejected: int = 0
     deleted: int = 0
 

@@ -26,6 +26,7 @@ from tablefeed.load.storage import Folder
 from tablefeed.pipeline.model import Pipeline
 from tablefeed.pipeline.variables import with_overrides
 from tablefeed.read.engine import open_engine
+from tablefeed.run.feeds import former_cursors
 from tablefeed.transform.wiring import Wiring
 
 
@@ -121,10 +122,14 @@ def _with_lease(pipeline: Pipeline, batch: Batch, database: Database) -> Iterato
     with database.connect() as session:
         migrate(session)
         log = RunLog(session, pipeline.name)
-        if log.try_lease() or not pipeline.runs_alone:
-            # A cursor says what the tables hold, so with all of them gone the feed starts over.
-            tables = [d.table for d in pipeline.destinations if d.table]
-            are_gone = tables and not any(exists(session, table) for table in tables)
-            yield replace(batch, cursors={} if are_gone else log.cursors())
-        else:
+        if not log.try_lease() and pipeline.runs_alone:
             yield replace(batch, outcome="skipped", reason="The last run is still going.")
+            return
+        # A cursor says what the tables hold, so with all of them gone the feed starts over.
+        tables = [d.table for d in pipeline.destinations if d.table]
+        if batch.goes_on_from == "start" or (tables and not any(exists(session, table) for table in tables)):
+            yield replace(batch, goes_on_from="start")
+        elif batch.goes_on_from == "former cursor":
+            yield replace(batch, cursors=log.cursors() | former_cursors(session, pipeline))
+        else:
+            yield replace(batch, cursors=log.cursors())

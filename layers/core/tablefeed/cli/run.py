@@ -1,6 +1,7 @@
 """tablefeed run"""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from tablefeed.cli import options
@@ -15,6 +16,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_inputs(parser)
     options.add_database(parser)
     parser.add_argument("--dry-run", action="store_true", help="do everything, then roll back")
+    beginning = parser.add_mutually_exclusive_group().add_argument
+    beginning(
+        "--start-over",
+        dest="goes_on_from",
+        action="store_const",
+        const="start",
+        default="cursor",
+        help="ignore the cursors, and fetch everything again",
+    )
+    beginning(
+        "--renamed",
+        dest="goes_on_from",
+        action="store_const",
+        const="former cursor",
+        help="go on from the cursors that the pipeline or its sources left under former names",
+    )
     parser.add_argument(
         "--output", default=".", metavar="FOLDER", help="where file destinations go; here by default"
     )
@@ -25,4 +42,5 @@ def main(arguments: argparse.Namespace) -> int:
     pipeline = read_pipeline(
         path if path.exists() else pipeline_files(Path("pipelines")).get(str(path), path)
     )
-    return run_and_show(pipeline, new_batch(pipeline, arguments.input, arguments.var), arguments)
+    batch = new_batch(pipeline, arguments.input, arguments.var)
+    return run_and_show(pipeline, replace(batch, goes_on_from=arguments.goes_on_from), arguments)

@@ -1,25 +1,33 @@
 """Applies one batch's rows to its destinations, inside the load's transaction."""
 
 import graphlib
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from tablefeed.batch import Batch
 from tablefeed.errors import PassingError, RunError
-from tablefeed.load.catalog import Table, describe
+from tablefeed.load.catalog import describe_all
 from tablefeed.load.copy import Progress
 from tablefeed.load.database import Session
 from tablefeed.load.files import file_name, write_file
+from tablefeed.load.order import is_covered
+from tablefeed.load.run_log import LoggedBatch
 from tablefeed.load.storage import Storage
 from tablefeed.load.table_write import RowUnknownError, TableWrite
 from tablefeed.pipeline.model import Destination, Pipeline
+from tablefeed.postgres.column_types import TypeKept, glance_at_empty_columns
 from tablefeed.read.engine import Engine
 from tablefeed.read.typed import Surprise, Typed
+from tablefeed.read.unwrap import adopt
 from tablefeed.report import Counts
+from tablefeed.run.feeds import Feed
 from tablefeed.run.memory import forget, recall, remember
+from tablefeed.run.partial import refuse_partial, refuse_uneven_join
 from tablefeed.transform.flow import Flow, Inputs
+from tablefeed.transform.recency import recency_of
+from tablefeed.transform.wiring import Wiring
 
 
 @dataclass
@@ -29,57 +37,111 @@ class Application:
     destinations: Sequence[Destination]  # those to write; a late batch leaves some alone
     engine: Engine
     progress: Progress | None = None
+    later: Sequence[LoggedBatch] = ()  # the batches that have overtaken this one
+    is_replay: bool = False  # it has loaded before, and passed the guards that depend on what the table held
 
     flow: Flow | None = None
     had_rows: bool = True
+    is_read: bool = False
+    superseded: list[Destination] = field(default_factory=list)
+    covered: dict[str, list[str]] = field(default_factory=dict)  # whole tables that it decided, with columns
     counts: list[Counts] = field(default_factory=list)
     files: dict[str, Path] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    _write_notes: list[str] = field(default_factory=list)
     _writes: list[TableWrite] = field(default_factory=list)
 
     def run(self, session: Session, storage: Storage) -> None:
+        inputs = self._inputs(storage)
+        self._tables = describe_all(session, self.pipeline)
+        for table in self._tables.values():
+            glance_at_empty_columns(session, table)
+        if self._tables and not any(table.oid for table in self._tables.values()):
+            forget(session, self.pipeline.name)  # it describes tables that are gone
+        feeds = self._feeds(session, storage)
+        self.notes += [note for feed in feeds for note in feed.check(self._tables)]
+        while True:
+            try:
+                self._read_and_write(session, inputs)
+                break
+            except TypeKept as kept:
+                session.run("rollback to savepoint writing")
+                kept.record(session)
+                self.notes += kept.notes
+                self._tables = describe_all(session, self.pipeline)
+        self.notes += self._write_notes
+        for feed in feeds:
+            feed.record(self._tables | {write.counts.destination: write.table for write in self._writes})
+
+    def _inputs(self, storage: Storage) -> Inputs:
         batch = self.batch
         assert batch.time
-        inputs = Inputs.of(batch, storage.download(batch.parts, self.engine.folder), batch.time)
+        paths = [
+            path
+            if path.is_file()
+            else adopt(part.name, path, self.engine).path  # a pipe can be read only once
+            for part, path in zip(batch.parts, storage.download(batch.parts, self.engine.folder), strict=True)
+        ]
+        inputs = Inputs.of(batch, paths, batch.time)
         if absent := [
             name for name in self.pipeline.sources if name not in inputs.files and name not in batch.partial
         ]:
             raise RunError(
                 f"The batch has nothing for the source {absent[0]}. Was the source added or renamed since?"
             )
-        self._tables = self._describe_tables(session)
-        shapes = {name: table.shape for name, table in self._tables.items()}
-        if self._tables and not any(table.oid for table in self._tables.values()):
-            forget(session, self.pipeline.name)  # it describes tables that are gone
+        return inputs
+
+    def _feeds(self, session: Session, storage: Storage) -> list[Feed]:
+        sources = self.pipeline.sources
+        names = [name for name in sources if sources[name].keeps_cursor and name in self.batch.cursors]
+        if not names or self.is_replay:
+            return []
+        wiring = self._wiring
+        fed = {
+            name: [d for d in self.destinations if d.table and name in wiring.sources_of(d)] for name in names
+        }
+        return [Feed(session, storage, self.pipeline, self.batch, name, fed[name]) for name in names]
+
+    @cached_property
+    def _wiring(self) -> Wiring:
+        return Wiring(self.pipeline, self.engine)
+
+    def _read_and_write(self, session: Session, inputs: Inputs) -> None:
+        batch, shapes = self.batch, {name: table.shape for name, table in self._tables.items()}
         memory = recall(session, self.pipeline.name)
-        self.flow = flow = Flow(self.pipeline, inputs, shapes, self.engine, memory)
+        self.flow = flow = Flow(self.pipeline, inputs, shapes, self.engine, memory, self._wiring)
         flow.read()
         if not flow.rows_read and set(batch.partial) >= self.pipeline.sources.keys():
-            self.had_rows, self.notes = False, ["There was nothing new."]
+            self.had_rows, self._write_notes = False, ["There was nothing new."]
             return
+        quiet = {name for name in batch.partial if name in flow.sources and flow.is_empty(name)}
         for destination in self.destinations:
-            if (
-                destination.table
-                and destination.is_snapshot
-                and (partial := flow.sources_of(destination) & set(batch.partial))
-            ):
-                raise RunError(
-                    f"The source {min(partial)} brought only some of its rows (it is incremental or partial), "
-                    f"so {destination.mode} would delete the rest of {destination.name}. "
-                    "Use upsert, or add a scope."
-                )
+            refuse_uneven_join(self.pipeline, flow.wiring, destination, batch)
+            if destination.deletes and set() < flow.wiring.sources_of(destination) <= quiet:
+                self.destinations = [d for d in self.destinations if d is not destination]
+                self.notes.append(f"There was nothing new for {destination.name}.")
+            else:
+                refuse_partial(self.pipeline, flow.wiring, destination, batch.partial)
         self._stream_or_stage(session, flow)
-        remember(session, self.pipeline.name, memory, flow.learned)
+        if self.destinations or not self.superseded:
+            remember(session, self.pipeline.name, memory, flow.learned)
 
     def _stream_or_stage(self, session: Session, flow: Flow) -> None:
         session.run("savepoint writing")
-        if flow.can_stream:
+        if flow.can_stream and not any(is_covered(d, (), self.later) for d in self.destinations):
             try:
                 self._write(session, flow, flow.outputs(streaming=True))
                 return
             except Surprise:
                 session.run("rollback to savepoint writing")
         outputs = flow.outputs(streaming=False)
+        self.is_read = True
+        self.superseded += [
+            d
+            for d in self.destinations
+            if is_covered(d, [c.name for c in outputs[d.name].columns], self.later)
+        ]
+        self.destinations = [d for d in self.destinations if d not in self.superseded]
         try:
             self._write(session, flow, outputs)
         except RowUnknownError as error:
@@ -91,27 +153,22 @@ class Application:
         for write in self._writes:
             write.move_sequences()
 
-    def _describe_tables(self, session: Session) -> dict[str, Table]:
-        tables = {d.name: describe(session, d.table) for d in self.pipeline.destinations if d.table}
-        for one, other in itertools.combinations(tables.values(), 2):
-            if one.oid and one.oid == other.oid:
-                raise RunError(f"{one.name} and {other.name} are one table. Join their rows with union all.")
-        return tables
-
     def _write_tables(
         self, session: Session, flow: Flow, outputs: dict[str, Typed], always_stage: bool = False
     ) -> list[TableWrite]:
-        writes = {
-            TableWrite(session, d, self._tables[d.name], outputs[d.name], self.engine): d
-            for d in self.destinations
-            if d.table
-        }
+        writes: dict[TableWrite, Destination] = {}
+        for d in (d for d in self.destinations if d.table):
+            recency, rows = recency_of(self.pipeline, d, outputs[d.name], flow, self.engine)
+            writes[
+                TableWrite(session, d, self._tables[d.name], rows, self.engine, recency, self.progress)
+            ] = d
         ordered = _parents_first(list(writes))
         # Deleting first frees unique values, but a parent must wait until its children have let go of it.
         oids = {write.table.oid for write in writes}
         parents = [w for w in reversed(ordered) if any(r.oid in oids for r in w.table.references)]
         for write in ordered:
-            write.prepare(self.progress, always_stage)
+            sources = flow.wiring.sources_of(writes[write])
+            write.prepare(always_stage, had_input=any(flow.typed[source].rows for source in sources))
         for write in reversed(ordered):
             write.clear()
             if write not in parents:
@@ -120,13 +177,16 @@ class Application:
             write.fill()
         for write in parents:
             write.delete_absent(self._lost_rows(flow, writes[write]))
+        for write in [] if self.is_replay else ordered:
+            write.refuse_shrinking()
+        self.covered = {d.name: w.names for w, d in writes.items() if d.is_snapshot and not w.spared_rows}
         return list(writes)
 
     def _lost_rows(self, flow: Flow, destination: Destination) -> bool:
         """Whether rows were rejected on the way to it, which its own counts do not show after a transform."""
         if self.pipeline.transform:
             return bool(flow.rejects.count)
-        return any(flow.typed[source].rejected for source in flow.sources_of(destination))
+        return any(flow.typed[source].rejected for source in flow.wiring.sources_of(destination))
 
     def _write(self, session: Session, flow: Flow, outputs: dict[str, Typed]) -> None:
         assert self.batch.time
@@ -143,7 +203,8 @@ class Application:
                 )
             elif destination.file:
                 notes.append(f"{destination.name} was not written: with no rows, its columns are unknown.")
-        self.counts, self.notes = [counts[d.name] for d in self.destinations if d.name in counts], notes
+        self.counts = [counts[d.name] for d in self.destinations if d.name in counts]
+        self._write_notes = notes
 
 
 def _parents_first(writes: list[TableWrite]) -> list[TableWrite]:

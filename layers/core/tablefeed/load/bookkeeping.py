@@ -1,7 +1,7 @@
 """One run's bookkeeping: its turn, its line in the run log, and what follows a failure or a commit."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +19,7 @@ from tablefeed.report import Report, Status, run_id
 UNCHANGED = "Nothing was loaded."
 
 _RECONNECT_PAUSES = (0, 0.5, 2)
-_SETTINGS = (
+SESSION_SETTINGS = (
     "set DateStyle = ISO; set IntervalStyle = postgres; set standard_conforming_strings = on; "
     "set lock_timeout = 0; set jit = off; set work_mem = '64MB'; set client_min_messages = error; "
     "set extra_float_digits = 3; "  # with less, a float that passes through text is rounded
@@ -105,7 +105,7 @@ class Run:
         with self._database.connect() as session:
             # A frozen Lambda keeps its socket open, so the server must keep the deadline too.
             limit = int((seconds_left(deadline) + _GRACE_SECONDS) * 1000) if deadline else 0
-            session.run("; ".join([_SETTINGS, *(f"set {timeout} = {limit}" for timeout in _TIMEOUTS)]))
+            session.run("; ".join([SESSION_SETTINGS, *(f"set {timeout} = {limit}" for timeout in _TIMEOUTS)]))
             log = RunLog(session, self.batch.pipeline)
             with until(deadline):
                 migrate(session)
@@ -128,14 +128,21 @@ class Run:
         if self.rejects and storage and not self.report.rejects_location:
             self.report.rejects_location = storage.keep_rejects(self.report, self.rejects)
 
-    def commit(self, session: Session, log: RunLog, status: Status, had_rows: bool = False) -> None:
+    def commit(
+        self,
+        session: Session,
+        log: RunLog,
+        status: Status,
+        had_rows: bool = False,
+        covered: Mapping[str, list[str]] = {},
+    ) -> None:
         self.report.status, self.report.seconds = status, round(time.monotonic() - self._started, 3)
         if self.dry_run:
             session.run("rollback")
             return
         log.write_run(self.report, self.rejects)
         if status != "retrying":
-            log.write_batch(self.batch, self.report, had_rows)
+            log.write_batch(self.batch, self.report, had_rows, covered)
         try:
             session.run("commit")
         except PassingError as error:

@@ -45,5 +45,6 @@ select json_build_object(
         from pg_constraint
         where contype = 'f' and (confrelid = :table or conparentid = 0 and confrelid in (select member from family))
     ),
-    'ours', (select to_json(tables) from tablefeed.tables where relation = :table)
+    'may_be_published', exists (select from pg_publication),
+    'ours', :ours
 )

@@ -3,21 +3,37 @@
 from tablefeed.errors import RunError
 from tablefeed.load.catalog import Reference, Table, require
 from tablefeed.load.database import FOREIGN_KEY_VIOLATION, Refusal, Session
+from tablefeed.postgres.replica_identity import ensure_identity
 from tablefeed.read.engine import quoted
 from tablefeed.read.rejects import shown
+
+
+def check_rights(table: Table, rewritten: list[str] | None) -> None:
+    unguarded = _unguarded(table, rewritten)
+    require(table, ["update"] * bool(unguarded), "Deleting rows that a foreign key may point at")
+    for reference in unguarded:
+        if not reference.may_read:
+            raise RunError(
+                f"A delete from {table.name} could reach into {reference.table}, which this role cannot read "
+                "to make sure that it does not. Grant select on that table, or use mode upsert."
+            )
+
+
+def _unguarded(table: Table, rewritten: list[str] | None) -> list[Reference]:
+    # A deferred key would let its rows point at whichever new row gets the old one's number.
+    return [
+        reference
+        for reference in table.references
+        if reference.cascades or (rewritten and any(ours not in rewritten for _, ours in reference.columns))
+    ]
 
 
 def delete(
     session: Session, table: Table, condition: str, way_out: str, rewritten: list[str] | None = None
 ) -> int:
     """`condition` is SQL over the table, as `t`. `rewritten` names the columns with which rows will come back."""
-    # A deferred key would let its rows point at whichever new row gets the old one's number.
-    unguarded = [
-        reference
-        for reference in table.references
-        if reference.cascades or (rewritten and any(ours not in rewritten for _, ours in reference.columns))
-    ]
-    require(table, ["select", "delete", *["update"] * bool(unguarded)], "Deleting rows")
+    unguarded = _unguarded(table, rewritten)
+    ensure_identity(session, table, "delete")
     doomed = f"from {table.sql} as t where {condition}"
     if unguarded:
         # With the rows locked, nobody can start to point at one between the look and the delete.
@@ -43,11 +59,6 @@ def delete(
 def _refuse_children(
     session: Session, table: Table, reference: Reference, condition: str, way_out: str
 ) -> None:
-    if not reference.may_read:
-        raise RunError(
-            f"A delete from {table.name} could reach into {reference.table}, which this role cannot read "
-            "to make sure that it does not. Grant select on that table, or use mode upsert."
-        )
     pairs = " and ".join(f"c.{quoted(theirs)} = t.{quoted(ours)}" for theirs, ours in reference.columns)
     children = reference.table
     if reference.oid == table.oid:

@@ -6,6 +6,8 @@ from tablefeed.load.catalog import Table, TableColumn
 from tablefeed.load.culprit import ORDER
 from tablefeed.load.database import Session
 from tablefeed.load.staging import Staged
+from tablefeed.postgres.replica_identity import ensure_identity
+from tablefeed.postgres.versions import Ranking
 from tablefeed.read.engine import quoted
 from tablefeed.report import Counts
 
@@ -20,17 +22,41 @@ def same_key(key: list[str], ours: str = "t", theirs: str = "s") -> str:
     return " and ".join(f"{ours}.{quoted(name)} = {theirs}.{quoted(name)}" for name in key)
 
 
-def drop_repeats(session: Session, table: Table, staged: Staged, key: list[str]) -> int:
+def has_repeats(session: Session, table: Table, staged: Staged, key: list[str]) -> bool:
+    """False only if no key is repeated."""
     can_hash = all(table.columns[name].type.name in (*_COMPARED_AS_THEY_ARE, *TEXT_TYPES) for name in key)
     names = ", ".join(map(quoted, key))
     session.run(f"analyze {staged.sql} ({names})")
     # Most batches repeat no key, and sorting hashes shows that several times faster than grouping would.
     hashes = f"select count(distinct hash_record_extended(row({names}), 0)) from {staged.sql}"
-    if can_hash and session.value(hashes) == staged.rows:
-        return 0
+    return not can_hash or session.value(hashes) != staged.rows
+
+
+def disputed_key(session: Session, staged: Staged, key: list[str]) -> str | None:
+    """A key that comes with different values."""
+    names, row = ", ".join(map(quoted, key)), ", ".join(map(quoted, staged.names))
+    example: str | None = session.value(
+        f"select concat_ws(', ', {names}) from {staged.sql} group by {names} "
+        f"having count(distinct row({row})::text) > 1 limit 1"
+    )
+    return example
+
+
+def drop_repeats(session: Session, staged: Staged, key: list[str], ranking: Ranking | None) -> int:
+    """Keeps the newest row of each key, and of equally new ones the last."""
+    names = ", ".join(f"s.{quoted(name)}" for name in key)
+    newest_first = f"{ranking.rank('s')} desc nulls last, " if ranking else ""
+    places = f"row_number() over (partition by {names} order by {newest_first}{ORDER} desc)"
     return session.count(
-        f"delete from {staged.sql} as s using (select {names}, max({ORDER}) as {ORDER} from {staged.sql} "
-        f"group by {names} having count(*) > 1) as t where {same_key(key)} and s.{ORDER} < t.{ORDER}"
+        f"delete from {staged.sql} where {ORDER} in "
+        f"(select {ORDER} from (select {ORDER}, {places} as place from {staged.sql} as s) as t where place > 1)"
+    )
+
+
+def drop_outdated(session: Session, table: Table, staged: Staged, key: list[str], ranking: Ranking) -> int:
+    """Drops the rows of which the table has a newer version."""
+    return session.count(
+        f"delete from {staged.sql} as s using {table.sql} as t where {same_key(key)} and {ranking.is_older('s', 't')}"
     )
 
 
@@ -68,6 +94,7 @@ def merge(session: Session, table: Table, staged: Staged, key: list[str], counts
 def _update(
     session: Session, table: Table, staged: Staged, changes: str, key: list[str], columns: list[TableColumn]
 ) -> int:
+    ensure_identity(session, table, "update")
     matched = f'not s."#new" and {same_key(key)}'
     for column in (column for column in columns if column.always_numbered):
         name = quoted(column.name)

@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-from tablefeed.errors import PassingError
+from tablefeed.errors import PassingError, RunError
 from tablefeed.load.database import Refusal, Session
+from tablefeed.postgres.rights import check_may_create
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 def migrate(session: Session, folder: Path = MIGRATIONS) -> None:
-    scripts = {int(path.name.partition("_")[0]): path for path in sorted(folder.glob("*.sql"))}
+    scripts = _scripts(folder)
     try:
         if _version(session, max(scripts)) == max(scripts):
             return
@@ -32,8 +33,37 @@ def migrate(session: Session, folder: Path = MIGRATIONS) -> None:
         raise PassingError(
             f"The run log in the schema tablefeed cannot be used. {error} Have an administrator run  "
             "create schema tablefeed authorization ROLE  or, if it exists, "
-            "grant this role usage on it and all on its tables."
+            "grant this role usage on it and all on its tables. After an upgrade, the first load must be by "
+            "the role that owns them."
         ) from error
+
+
+def check_run_log(session: Session) -> str:
+    """Says what the next load will find, without changing anything."""
+    tables = session.run(
+        "select relname, pg_has_role(relowner, 'usage') and has_schema_privilege(relnamespace, 'create'), "
+        "has_schema_privilege(relnamespace, 'usage') and (select bool_and(has_table_privilege(c.oid, needed)) "
+        "from unnest(case relname when 'migrations' then '{select}' else '{select,insert,update,delete}'::text[] end) "
+        "as needed) from pg_class as c where relnamespace = to_regnamespace('tablefeed') and relkind = 'r' order by 1"
+    )
+    if not tables:
+        check_may_create(session, "tablefeed.runs")
+        return "the first load will create it"
+    if closed := [f"tablefeed.{name}" for name, _, is_open in tables if not is_open]:
+        raise RunError(
+            f"This role cannot use {', '.join(closed)}. Grant it usage on the schema, and "
+            "select, insert, update, delete on its tables."
+        )
+    newest = max(_scripts(MIGRATIONS))
+    if _version(session, newest) == newest:
+        return "exists, and this role may write it"
+    if not all(is_owned for _, is_owned, _ in tables):
+        raise RunError("It needs an upgrade. Run one load as the role that owns its tables.")
+    return "the next load will upgrade it"
+
+
+def _scripts(folder: Path) -> dict[int, Path]:
+    return {int(path.name.partition("_")[0]): path for path in sorted(folder.glob("*.sql"))}
 
 
 def _version(session: Session, newest: int) -> int:

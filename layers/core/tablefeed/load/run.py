@@ -7,14 +7,14 @@ from tablefeed.errors import RunError, TablefeedError
 from tablefeed.load.apply import Application
 from tablefeed.load.bookkeeping import Run
 from tablefeed.load.copy import Progress
-from tablefeed.load.database import Database, Session
+from tablefeed.load.database import Database, Refusal, Session
 from tablefeed.load.deadline import interrupting, until
-from tablefeed.load.order import is_superseded, needs_replay
-from tablefeed.load.run_log import RunLog
+from tablefeed.load.order import is_covered, is_superseded, needs_replay
+from tablefeed.load.run_log import LoggedBatch, RunLog
 from tablefeed.load.storage import Storage
 from tablefeed.pipeline.model import Destination, Pipeline, table_parts
 from tablefeed.read.engine import Engine, literal, open_engine
-from tablefeed.report import Report
+from tablefeed.report import Report, Status
 
 LOCK_WAIT = "2s"  # readers queue behind a load that waits, so it waits briefly and is retried
 MAX_NOTES = 100
@@ -86,21 +86,20 @@ class _Load:
             )
         later = log.loaded_after(batch)
         written = [d for d in destinations if not is_superseded(d, batch.time, later)]
-        if passed_over := [d.name for d in destinations if d not in written]:
-            report.notes.append(
-                f"The later batch {later[-1].id} has superseded this one in {', '.join(passed_over)}."
-            )
-        if not written:
-            run.commit(session, log, "superseded")
-            return
-        application = Application(self._pipeline, batch, written, engine, self._progress)
+        application = Application(self._pipeline, batch, written, engine, self._progress, later)
         try:
             with interrupting(engine, run.deadline), until(run.deadline):
-                self._lock_tables(session)
-                application.run(session, self._storage)
-                if later and application.had_rows and (replayed := list(filter(needs_replay, written))):
+                if written:
+                    self._lock_tables(session)
+                    self._apply(session, application)
+                passed_over = [d for d in destinations if d not in written or d in application.superseded]
+                if passed_over:
+                    names = ", ".join(d.name for d in passed_over)
+                    report.notes.append(f"A later batch has superseded this one in {names}.")
+                replayed = list(filter(needs_replay, application.destinations))
+                if later and application.had_rows and replayed:
                     for newer in later:
-                        self._replay(session, newer.id, newer.location, replayed)
+                        self._replay(session, newer, replayed)
                     application.notes.append(
                         f"This batch came late, so {len(later)} later ones were applied again after it."
                     )
@@ -114,9 +113,23 @@ class _Load:
         except TablefeedError:
             self._record(application)
             raise
+        if passed_over == destinations:
+            run.commit(session, log, "superseded")
+            return
         report.destinations = application.counts
         report.notes = [*report.notes, *application.notes[:MAX_NOTES]]
-        run.commit(session, log, "would load" if run.dry_run else "loaded", application.had_rows)
+        status: Status = "would load" if run.dry_run else "loaded"
+        run.commit(session, log, status, application.had_rows, application.covered)
+
+    def _apply(self, session: Session, application: Application) -> None:
+        try:
+            application.run(session, self._storage)
+        except RunError as error:
+            # A batch that cannot be read has no columns that a later one could lack.
+            is_overtaken = all(is_covered(d, (), application.later) for d in application.destinations)
+            if application.is_read or not is_overtaken or isinstance(error, Refusal):
+                raise
+            application.superseded, application.destinations = list(application.destinations), []
 
     def _lock_tables(self, session: Session) -> None:
         """Pipelines that share a table take turns, in one order so that they cannot deadlock."""
@@ -127,20 +140,24 @@ class _Load:
         )
         session.run("; ".join([*turns, f"set local lock_timeout = '{LOCK_WAIT}'"]))
 
-    def _replay(
-        self, session: Session, batch_id: str, location: str | None, destinations: list[Destination]
-    ) -> None:
+    def _replay(self, session: Session, newer: LoggedBatch, destinations: list[Destination]) -> None:
+        session.run("savepoint replaying")
         try:
-            if location is None:
+            if newer.location is None:
                 raise RunError("It was loaded by hand, and its files were not kept.")
             with open_engine() as engine, interrupting(engine, self._run.deadline):
-                Application(self._pipeline, self._storage.batch_at(location), destinations, engine).run(
+                batch = self._storage.batch_at(newer.location)
+                Application(self._pipeline, batch, destinations, engine, is_replay=True).run(
                     session, self._storage
                 )
         except RunError as error:
-            raise RunError(
-                f"This batch came late, and the later batch {batch_id} cannot be applied again after it. {error}"
-            ) from error
+            if newer.status != "superseded":
+                raise RunError(
+                    f"This batch came late, and the later batch {newer.id} cannot be applied again after it. {error}"
+                ) from error
+            session.run(
+                "rollback to savepoint replaying"
+            )  # it never loaded, and would have failed in its turn
 
     def _record(self, application: Application) -> None:
         report, flow = self._run.report, application.flow

@@ -1,6 +1,7 @@
 """The run log: what has loaded, in what order, and how each run went."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import datetime
 from itertools import islice
@@ -28,6 +29,7 @@ class LoggedBatch:
     location: str | None
     status: Status
     run: str
+    covered: dict[str, list[str]] | None  # the whole tables that it decided, with their columns
 
 
 class RunLog:
@@ -50,13 +52,39 @@ class RunLog:
         return next(iter(self._batches("batch = :batch", batch=batch_id)), None)
 
     def loaded_after(self, batch: Batch) -> list[LoggedBatch]:
+        """With the superseded ones, which would have deleted rows in their turn."""
         return self._batches(
-            "status = 'loaded' and had_rows and batch_time >= :time"
+            "(status = 'loaded' and had_rows or status = 'superseded') and batch_time >= :time"
             ' and (batch_time, sequence, batch collate "C") > (:time, :sequence, :batch)',
             time=batch.time,
             sequence=batch.sequence,
             batch=batch.id,
         )
+
+    def last_location_before(self, batch: Batch) -> str | None:
+        """Of the last batch that brought rows."""
+        location: str | None = self._session.value(
+            "select location from tablefeed.batches where pipeline = :pipeline and status = 'loaded' and had_rows "
+            "and batch_time < :time order by batch_time desc limit 1",
+            pipeline=self._pipeline,
+            time=batch.time,
+        )
+        return location
+
+    def has_loaded_rows(self) -> bool:
+        query = "select exists (select from tablefeed.batches where pipeline = :pipeline and had_rows)"
+        return bool(self._session.value(query, pipeline=self._pipeline))
+
+    def has_written_rows(self, destination: str) -> bool | None:
+        """None if no run has had this destination."""
+        written: bool | None = self._session.value(
+            "select bool_or((written->>'read')::bigint > (written->>'rejected')::bigint) from tablefeed.runs, "
+            "jsonb_array_elements(destinations) as written "
+            "where pipeline = :pipeline and written->>'destination' = :destination",
+            pipeline=self._pipeline,
+            destination=destination,
+        )
+        return written
 
     def now(self) -> datetime:
         """The time of a batch that has none: after every one that has loaded, whatever the clocks say."""
@@ -125,7 +153,9 @@ class RunLog:
             rows=json.dumps(rows),
         )
 
-    def write_batch(self, batch: Batch, report: Report, had_rows: bool) -> None:
+    def write_batch(
+        self, batch: Batch, report: Report, had_rows: bool, covered: Mapping[str, list[str]]
+    ) -> None:
         """Once a batch has loaded, no later run's outcome unsays that.
 
         A batch that could not be opened was logged with a guessed time, which its reload corrects.
@@ -133,10 +163,11 @@ class RunLog:
         self._session.run(
             """
             insert into tablefeed.batches
-            values (:pipeline, :batch, :time, :sequence, :location, :status, :had_rows, :run)
+            values (:pipeline, :batch, :time, :sequence, :location, :status, :had_rows, :run, :covered)
             on conflict (pipeline, batch) do update
             set status = excluded.status, had_rows = excluded.had_rows or batches.had_rows, run = excluded.run,
-                batch_time = excluded.batch_time, sequence = excluded.sequence, location = excluded.location
+                batch_time = excluded.batch_time, sequence = excluded.sequence, location = excluded.location,
+                covered = excluded.covered
             where batches.status <> 'loaded' or excluded.status = 'loaded'
             """,
             pipeline=self._pipeline,
@@ -146,6 +177,7 @@ class RunLog:
             location=batch.location,
             status=report.status,
             had_rows=had_rows,
+            covered=json.dumps(covered),
             run=report.run,
         )
         if batch.cursors and batch.location is None and report.status == "loaded":
@@ -166,7 +198,7 @@ class RunLog:
 
     def _batches(self, condition: str, **parameters: object) -> list[LoggedBatch]:
         rows = self._session.run(
-            "select batch, batch_time, location, status, run::text from tablefeed.batches "
+            "select batch, batch_time, location, status, run::text, covered from tablefeed.batches "
             f'where pipeline = :pipeline and {condition} order by batch_time, sequence, batch collate "C"',
             pipeline=self._pipeline,
             **parameters,

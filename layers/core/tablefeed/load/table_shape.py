@@ -5,15 +5,15 @@ from pathlib import Path
 from tablefeed.errors import RunError
 from tablefeed.load.catalog import Table, describe
 from tablefeed.load.database import Session
-from tablefeed.load.widening import widen
 from tablefeed.pipeline.model import table_parts
-from tablefeed.pipeline.pgtype import BIGINT, NUMERIC
+from tablefeed.postgres.column_types import change_types, note_declared
 from tablefeed.read.engine import literal, quoted
 from tablefeed.read.typed import Typed, TypedColumn
 
 
-def create(session: Session, table: Table, rows: Typed, key: list[str]) -> Table:
-    if not rows.rows and rows.is_staged and not all(column.declared for column in rows.columns):
+def create(session: Session, table: Table, rows: Typed, key: list[str], had_input: bool) -> Table:
+    """`had_input` says that the sources had rows, so the columns are real even if a transform kept none."""
+    if not had_input and rows.rows == 0 and not all(column.declared for column in rows.columns):
         names = ", ".join(column.name for column in rows.columns[:10])
         raise RunError(
             f"{rows.name} has a header ({names}) and no rows, so {table.name} cannot be created from it."
@@ -22,7 +22,8 @@ def create(session: Session, table: Table, rows: Typed, key: list[str]) -> Table
         _create_schema(session, schema)
     definitions = [_definition(column) + " not null" * column.required for column in rows.columns]
     definitions += [f"primary key ({', '.join(map(quoted, key))})"] if key else []
-    session.run(f"create table {table.sql} ({', '.join(definitions)})")
+    identity = "" if key else f"; alter table {table.sql} replica identity full"  # for a publication
+    session.run(f"create table {table.sql} ({', '.join(definitions)}){identity}")
     session.run(
         "with dropped as (delete from tablefeed.tables where relation in (select relation from tablefeed.tables "
         "where not exists (select from pg_class where oid = relation) for update skip locked)) "
@@ -31,7 +32,9 @@ def create(session: Session, table: Table, rows: Typed, key: list[str]) -> Table
         takes_new=not any(column.declared for column in rows.columns),
         inferred=[column.name for column in rows.columns if not column.declared],
     )
-    return describe(session, table.name)
+    table = describe(session, table.name)
+    note_declared(session, table, rows.columns)
+    return table
 
 
 def _create_schema(session: Session, name: str) -> None:
@@ -46,14 +49,11 @@ def _create_schema(session: Session, name: str) -> None:
 
 
 def follow(session: Session, table: Table, rows: Typed, notes: list[str], scratch: Path | None) -> Table:
-    """`scratch` is a file for the table's rows while it widens, or None if they need not be kept."""
-    _check_unsent(table, rows, notes)
+    """`scratch` is a file for the table's rows while a type changes, or None if they need not be kept."""
     added = [column for column in rows.columns if column.name not in table.columns]
     changed = [c for c in rows.columns if c.name in table.columns and c.type != table.columns[c.name].type]
-    for column in changed:
-        # Typing has converted every other column; a mismatch here would be stored as garbage.
-        assert (table.columns[column.name].type, column.type) == (BIGINT, NUMERIC), column
-        notes.append(f"{table.name}.{column.name} was widened from bigint to numeric; no value changed.")
+    if changed:
+        notes += change_types(session, table, changed, scratch)
     if added:
         session.run(f"alter table {table.sql} {', '.join(f'add column {_definition(c)}' for c in added)}")
         session.run(
@@ -63,17 +63,16 @@ def follow(session: Session, table: Table, rows: Typed, notes: list[str], scratc
             name=table.sql,
         )
         notes.append(f"{table.name} has new columns: {', '.join(map(_definition, added))}.")
-    if changed:
-        widen(session, table, [column.name for column in changed], scratch)
+    note_declared(session, table, rows.columns)
     return describe(session, table.name) if added or changed else table
 
 
-def _check_unsent(table: Table, rows: Typed, notes: list[str]) -> None:
+def check_unsent(table: Table, rows: Typed, notes: list[str]) -> None:
     sent = {column.name for column in rows.columns}
     unsent = [
         c for c in table.columns.values() if c.name not in sent and not c.has_default and not c.computed
     ]
-    if not table.has_triggers and (needed := [column.name for column in unsent if column.required]):
+    if needed := [name for name in table.needed_columns if name not in sent]:
         raise RunError(
             f"{table.name} cannot do without {', '.join(needed)}, which is missing from {rows.name}. "
             "Supply it, or give the column a default."

@@ -6,18 +6,23 @@ from dataclasses import replace
 
 from tablefeed.errors import RunError
 from tablefeed.load import culprit, sequences, table_shape
-from tablefeed.load.catalog import Table, require
+from tablefeed.load.catalog import Table
 from tablefeed.load.copy import Copy, Progress
 from tablefeed.load.database import Refusal, Session
 from tablefeed.load.deletes import delete
-from tablefeed.load.merge import drop_repeats, merge, same_key
+from tablefeed.load.merge import disputed_key, drop_outdated, drop_repeats, has_repeats, merge, same_key
 from tablefeed.load.min_rows import MinRows
 from tablefeed.load.staging import Staged
 from tablefeed.pipeline.model import Destination
+from tablefeed.postgres import rights
+from tablefeed.postgres.replica_identity import check_identity
+from tablefeed.postgres.versions import Ranking
 from tablefeed.read.engine import Engine, quoted
-from tablefeed.read.names import NameIndex
+from tablefeed.read.rejects import shown
 from tablefeed.read.typed import Surprise, Typed
 from tablefeed.report import Counts
+from tablefeed.transform.conform import find_columns
+from tablefeed.transform.recency import Recency
 
 
 class RowUnknownError(RunError):
@@ -28,78 +33,151 @@ class TableWrite:
     """Its steps are apart so that tables with foreign keys between them can take turns."""
 
     def __init__(
-        self, session: Session, destination: Destination, table: Table, rows: Typed, engine: Engine
+        self,
+        session: Session,
+        destination: Destination,
+        table: Table,
+        rows: Typed,
+        engine: Engine,
+        recency: Recency,
+        progress: Progress | None = None,
     ) -> None:
         self._session, self._destination, self._engine = session, destination, engine
-        self.table, self._rows = table, rows
+        self.table, self._rows, self._recency = table, rows, recency
         self.counts = Counts(destination.name, rejected=rows.rejected)
         self.notes: list[str] = []
-        self._names = [column.name for column in rows.columns]
-        self._key, self._scope = self._find("key", destination.key), self._find("scope", destination.scope)
-        self._merges = destination.mode in ("upsert", "sync")
-        self._replaces_all = destination.mode == "replace" and not destination.scope
+        self.names = [column.name for column in rows.columns]
+        self._key, self._scope = (find_columns(rows, destination, setting) for setting in ("key", "scope"))
+        self._newest = next(iter(find_columns(rows, destination, "newest")), recency.column)
+        self._replaces_all = destination.clears and not destination.scope
         self._min_rows = MinRows(destination)
         self._staged: Staged | None = None
         self._is_new = table.oid is None
-        self._truncates = False
         self._in_scope = "true"
+        self._held = 0  # the rows that TRUNCATE removes
+        self.spared_rows = False  # sync left rows as they were, on account of rejects
+        self._copy = Copy(rows, engine, progress)
+        is_compared = destination.merges or destination.scope
+        self._is_direct = not (is_compared or table.has_row_security or self._copy.needs_casts)
+        # After TRUNCATE an older snapshot sees an empty table, unless the new rows come by COPY FREEZE.
+        can_freeze = self._is_direct and table.can_truncate and not self._is_new
+        self._truncates = self._replaces_all and can_freeze
 
-    def prepare(self, progress: Progress | None, always_stage: bool) -> None:
+    def verify(self) -> None:
+        """Refuses what must fail, and writes nothing."""
+        session, table = self._session, self.table
+        if self._is_new:
+            rights.check_may_create(session, table.name)
+        else:
+            rights.check_mode_rights(self._destination, table, self.names, self._truncates)
+            if self._destination.deletes and not self._truncates:
+                check_identity(session, table, "delete")
+        if not self._is_direct:
+            rights.check_may_stage(table)
+        if self.names:
+            sequences.check_rights(table, self.names, restarts=self._replaces_all)
+            table_shape.check_unsent(table, self._rows, self.notes)
+
+    def prepare(self, always_stage: bool, had_input: bool) -> None:
         session, rows = self._session, self._rows
+        self.verify()
         if not self._scope:
             self._min_rows.measure(session, self.table)
-        if rows.rows is not None:
+        if rows.is_staged and rows.rows is not None:
             self._min_rows.check(rows.name, rows.rows)
-        if not self._names:
+        if self._truncates:
+            self._count_held()
+        if not self.names:
             return
-        self._check_rights()
-        self._copy = Copy(rows, self._engine, progress)
-        is_direct = not (self._merges or self._scope or self.table.has_row_security or self._copy.needs_casts)
-        # After TRUNCATE an older snapshot sees an empty table, unless the new rows come by COPY FREEZE.
-        self._truncates = self._replaces_all and is_direct and self.table.can_truncate and not self._is_new
-        if self._truncates and "select" in self.table.rights:
-            self.counts.deleted = session.value(f"select count(*) from {self.table.sql}")
         if self._is_new:
-            self.table = table_shape.create(session, self.table, rows, self._key)
+            self.table = table_shape.create(session, self.table, rows, self._key, had_input)
             self.notes.append(f"Created the table {self.table.sql}; it holds this batch's rows alone.")
         else:
             scratch = None if self._truncates else self._engine.new_path()
             self.table = table_shape.follow(session, self.table, rows, self.notes, scratch)
-        if always_stage or not is_direct:
+        if always_stage or not self._is_direct:
             self._stage()
+
+    def _count_held(self) -> None:
+        if "select" in self.table.rights:
+            self.counts.deleted = self._held = self._session.value(f"select count(*) from {self.table.sql}")
+        else:
+            self._held = self._session.value(
+                "select greatest(reltuples::bigint, pg_stat_get_live_tuples(oid)) from pg_class where oid = :table",
+                table=self.table.oid,
+            )
 
     def _stage(self) -> None:
         with self._explaining():
             self._staged = staged = Staged(self._session, self.table, self._copy)
+        self._check_count()
         if self._scope:  # before repeats go, since the batch holds their values too
             self._in_scope = staged.note_scope(self._scope)
             self._min_rows.measure(self._session, self.table, self._in_scope)
-        if self._merges:
-            self.counts.repeated = drop_repeats(self._session, self.table, staged, self._key)
+        if self._destination.merges:
+            self._keep_newest(staged)
+        else:
+            self._min_rows.check(self._rows.name, staged.rows)
+
+    def _check_count(self) -> None:
+        """Every row that was read and not set aside must have reached Postgres."""
+        expected, sent = self._rows.rows, self._copy.sent
+        if expected not in (None, sent) and not self._rows.is_staged:
+            raise Surprise
+        if expected not in (None, sent):
+            raise RunError(
+                f"{self._rows.name} has {expected:,} rows for {self.table.name}, and {sent:,} reached it. "
+                "This is a fault in tablefeed; please report it."
+            )
+
+    def _keep_newest(self, staged: Staged) -> None:
+        session, table, recency = self._session, self.table, self._recency
+        ranking = Ranking(table.columns[self._newest], recency.as_text) if self._newest else None
+        if ranking:
+            ranking.refuse_unordered(session, staged, table.name)
+        if has_repeats(session, table, staged, self._key):
+            if recency.lost_field and (key := disputed_key(session, staged, self._key)) is not None:
+                if not self._rows.is_staged:
+                    raise Surprise  # staged rows can often be put in order
+                raise RunError(
+                    f"The key {shown(key)} of {table.name} comes with different values, and without "
+                    f"{recency.lost_field} nothing says which are the newest. Keep that field as a column, "
+                    "or name another with  newest."
+                )
+            self.counts.repeated = drop_repeats(session, staged, self._key, ranking)
         self._min_rows.check(self._rows.name, staged.rows - self.counts.repeated)
+        # sync makes the table equal the batch, even where that is older.
+        if ranking and not self._destination.deletes and not self._is_new:
+            outdated = drop_outdated(session, table, staged, self._key, ranking)
+            self.counts.repeated += outdated
+            if outdated:
+                self.notes.append(
+                    f"{table.name} has a greater {self._newest} for {outdated:,} of the rows, and keeps its own."
+                )
 
     def clear(self) -> None:
         """The deletes of replace."""
         session, table = self._session, self.table
-        if self._destination.mode != "replace" or not self._has_rows_to_delete:
+        if not self._destination.clears or not self._has_rows_to_delete:
             return
         if self._truncates:
             session.run(f"truncate {table.sql}")
         else:
             way_out = "Use mode upsert or sync, which keep rows in place."
-            self.counts.deleted = delete(session, table, self._in_scope, way_out, rewritten=self._names)
+            self.counts.deleted = delete(session, table, self._in_scope, way_out, rewritten=self.names)
         if self._replaces_all:
             sequences.restart(session, table)
 
     def fill(self) -> None:
-        if not self._names:
+        if not self.names:
             return
         session, table, counts = self._session, self.table, self.counts
         with self._explaining():
             if self._staged is None:
                 counts.new = self._copy.into(session, table.sql, freeze=self._truncates or self._is_new)
+                self._check_count()
                 self._min_rows.check(self._rows.name, self._copy.sent)
-            elif self._merges:
+            elif self._destination.merges:
                 merge(session, table, self._staged, self._key, counts)
             else:
                 counts.new = self._staged.insert()
@@ -108,15 +186,22 @@ class TableWrite:
             self.notes.append(f"A trigger on {table.name} kept {dropped:,} of the rows out of it.")
             counts.unchanged += dropped
 
+    def refuse_shrinking(self) -> None:
+        counts = self.counts
+        stayed = counts.changed + counts.unchanged + counts.rejected * self.spared_rows
+        held = self._held or counts.deleted + stayed
+        self._min_rows.check_shrinking(self._rows.name, held, left=counts.new + stayed)
+
     def move_sequences(self) -> None:
-        sequences.move_past(self._session, self.table, self._names)
+        sequences.move_past(self._session, self.table, self.names)
 
     def delete_absent(self, lost_rows: bool) -> None:
         """The deletes of sync. `lost_rows` says that rows were rejected before a transform, too."""
-        if self._destination.mode != "sync" or not self._has_rows_to_delete:
+        if not (self._destination.merges and self._destination.deletes) or not self._has_rows_to_delete:
             return
         keepers = [self._staged] if self._staged else []
         if self._rows.rejected or lost_rows:
+            self.spared_rows = True
             if (rejected := self._rejected_keys()) is None:
                 self.notes.append(
                     f"Nothing was deleted from {self.table.name}: a rejected row's key is unknown."
@@ -134,7 +219,7 @@ class TableWrite:
     @property
     def _has_rows_to_delete(self) -> bool:
         """A batch with no records has no columns either, and so no value in any scope."""
-        return not self._is_new and bool(self._names or not self._destination.scope)
+        return not self._is_new and bool(self.names or not self._destination.scope)
 
     def _rejected_keys(self) -> Staged | None:
         relation = self._rows.rejected_relation
@@ -147,25 +232,6 @@ class TableWrite:
             self._rows, columns=[c for c in self._rows.columns if c.name in self._key], relation=relation
         )
         return Staged(self._session, self.table, Copy(keys, self._engine, None), purpose="rejects")
-
-    def _find(self, setting: str, names: list[str]) -> list[str]:
-        index = NameIndex(self._names) if names else None
-        found = [index.find(name) for name in names if index]
-        if self._names and None in found:
-            missing = names[found.index(None)]
-            raise RunError(
-                f"The {setting} column {missing} of {self.table.name} is missing from the batch, "
-                f"which has {', '.join(self._names[:30])}."
-                + " Name each column by itself."
-                * ("," in missing)
-            )
-        return [name for name in found if name]
-
-    def _check_rights(self) -> None:
-        mode = self._destination.mode or ""
-        rights = {"upsert": ["select", "update"], "sync": ["select", "update", "delete"]}.get(mode, [])
-        require(self.table, rights, mode)
-        sequences.check_rights(self.table, self._names, restarts=self._replaces_all)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

@@ -1,25 +1,26 @@
-"""Widens inferred columns from bigint to numeric, without ever showing a reader an empty table."""
+"""Changes the types of a table's columns, without ever showing a reader an empty table."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from tablefeed.errors import RunError
 from tablefeed.load.catalog import Table
 from tablefeed.load.database import Refusal, Session
-from tablefeed.read.engine import quoted
+from tablefeed.pipeline.pgtype import PgType
+from tablefeed.transform.declared_types import retyping
 
 _IN_USE = "0A000"  # by a view, a policy or a generated column
 
 
-def widen(session: Session, table: Table, names: list[str], scratch: Path | None) -> None:
+def retype(session: Session, table: Table, types: Mapping[str, PgType], scratch: Path | None) -> None:
     """ALTER TYPE writes every row anew, which hides them all from an older snapshot.
 
     So the rows wait in `scratch` and come back by COPY FREEZE. It is None when they are about to be replaced.
     """
-    alter = f"alter table {table.sql} " + ", ".join(f"alter {quoted(name)} type numeric" for name in names)
-    problem = f"{', '.join(f'{table.name}.{name}' for name in names)} must widen from bigint to numeric"
+    alter = retyping(table.name, types)
     if scratch and not (table.can_truncate and not table.has_triggers):
         raise RunError(
-            f"{problem}. tablefeed cannot do that unseen by readers, as the table has triggers, row security, "
+            "tablefeed cannot do that unseen by readers, as the table has triggers, row security, "
             f"child tables or a foreign key that points at it. At a quiet time, run  {alter}"
         )
     try:
@@ -33,5 +34,5 @@ def widen(session: Session, table: Table, names: list[str], scratch: Path | None
             session.run(f"truncate {table.sql}; {alter}")
             session.count(f"copy {table.sql} from stdin (freeze)", rows)
     except Refusal as error:
-        way_out = "Drop what uses the column, load again, and create it again." * (error.state == _IN_USE)
-        raise RunError(f"{problem}. {error} {way_out}".strip()) from error
+        way_out = f"Drop what uses the column, run  {alter},  and create it again." * (error.state == _IN_USE)
+        raise RunError(f"{error} {way_out}".strip()) from error

@@ -278,5 +278,10 @@ class Pipeline(Section):
         return self.overlap == "skip" or any(source.keeps_cursor for source in self.sources.values())
 
     @property
+    def may_split_a_fetch(self) -> bool:
+        """Whether a deadline may spread an incremental source's pages over two batches, and so split a scope."""
+        return not any(destination.deletes and destination.scope for destination in self.destinations)
+
+    @property
     def inbox_sources(self) -> list[str]:
         return [name for name, source in self.sources.items() if source.remote is None]

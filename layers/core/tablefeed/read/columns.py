@@ -21,6 +21,20 @@ class Known:
     required: bool = False
     inferred: bool = False  # tablefeed chose the type
     automatic: bool = False  # Postgres numbers it
+    is_empty: bool = False  # text for lack of values, so the first ones choose its type
+    declared_as: tuple[str, ...] = ()  # the declarations that tablefeed has acted on
+
+    def follows(self, declared: PgType) -> bool:
+        """Each declaration is acted on once, so that a load never undoes what someone has altered since."""
+        return (self.inferred or bool(self.declared_as)) and str(declared) not in self.declared_as
+
+
+class MissingColumnError(RunError):
+    """A setting names a column that the rows do not have."""
+
+    def __init__(self, message: str, column: str) -> None:
+        super().__init__(message)
+        self.column = column
 
 
 @dataclass(frozen=True)
@@ -114,20 +128,21 @@ def want(
         if declared and not column and not existing:
             continue
         own_type = column and column.type
-        if existing and not existing.type:
+        typed = existing if existing and not existing.is_empty else None
+        if typed and not typed.type:
             own_type = own_type or field.own_type or TEXT
-        elif as_text and not existing:
+        elif as_text and not typed:
             own_type = own_type or TEXT
         wanted.append(
             Wanted(
                 name,
                 field,
-                own_type or (existing.type if existing else None),
+                own_type or (typed.type if typed else None),
                 required=bool((column and column.required) or (existing and existing.required)),
                 check=column.check if column else None,
                 format=column.format if column else None,
                 declared=bool(column and column.type),
-                inferred=bool(existing and existing.inferred and not own_type),
+                inferred=bool(typed and typed.inferred and not own_type),
             )
         )
     used = {column.field.name for column in wanted}

@@ -1,15 +1,18 @@
 """Brings rows to a destination's own columns and types: binary COPY checks nothing but widths."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from tablefeed.errors import RunError
 from tablefeed.pipeline.model import Destination
+from tablefeed.pipeline.pgtype import PgType
 from tablefeed.read.cells import Cells, Field, Reader
-from tablefeed.read.columns import Known, Wanted, match_known, want
+from tablefeed.read.columns import Known, MissingColumnError, Wanted, match_known, want
 from tablefeed.read.engine import quoted
 from tablefeed.read.names import NameIndex
 from tablefeed.read.typed import ROW, Typed, TypedColumn, stage, stream
+from tablefeed.transform.declared_types import reconcile
 
 
 @dataclass(frozen=True)
@@ -23,17 +26,54 @@ class Shape:
 
 
 def conform(
-    rows: Cells | Typed, destination: Destination, shape: Shape, reader: Reader, streaming: bool
+    rows: Cells | Typed,
+    destination: Destination,
+    shape: Shape,
+    reader: Reader,
+    streaming: bool,
+    declared: Mapping[str, PgType] = {},
 ) -> Typed:
+    """`declared` has the types that the pipeline declares for these rows, by their names at the destination."""
+    if shape.columns is None:
+        return _convert(rows, destination, shape, reader, streaming)
+    wishes = {
+        known.name: declared[name] for name, known in match_known(list(declared), shape.columns).items()
+    }
+    columns, notes = reconcile(destination.name, shape.columns, wishes)
+    shape = replace(shape, columns=columns)
+    reader.notes += notes  # they explain the rejects, so they must outlive a failure
     typed = _convert(rows, destination, shape, reader, streaming)
-    actual = {column.name: column.type for column in shape.columns or ()}
+    actual = {column.name: column.type for column in columns if not column.is_empty}
     if destination.columns and any(
         actual.get(column.name, column.type) != column.type for column in typed.columns
     ):
         # Declared as one type, and stored as another.
         again = _convert(typed, destination.model_copy(update={"columns": {}}), shape, reader, streaming)
-        return replace(again, notes=typed.notes + again.notes)
-    return typed
+        typed = replace(again, notes=typed.notes + again.notes)
+    marked = [
+        replace(c, declared=wishes.get(c.name) == c.type) if c.name in actual else c for c in typed.columns
+    ]
+    return replace(typed, columns=marked)
+
+
+def find_columns(
+    rows: Typed, destination: Destination, setting: Literal["key", "scope", "newest"]
+) -> list[str]:
+    """The rows' own names for the columns that a setting lists; none if the rows have no columns."""
+    newest = [destination.newest] if destination.newest else []
+    listed = {"key": destination.key, "scope": destination.scope, "newest": newest}[setting]
+    if not listed or not rows.columns:
+        return []
+    names = [column.name for column in rows.columns]
+    found = list(map(NameIndex(names).find, listed))
+    if None in found:
+        missing = listed[found.index(None)]
+        raise MissingColumnError(
+            f"The {setting} column {missing} of {destination.name} is missing from the batch, "
+            f"which has {', '.join(names[:30])}." + " Name each column by itself." * ("," in missing),
+            missing,
+        )
+    return [name for name in found if name]
 
 
 def _convert(

@@ -9,6 +9,7 @@ from tablefeed.batch import Batch
 from tablefeed.column_memory import ColumnMemory, Remembered
 from tablefeed.errors import RunError
 from tablefeed.pipeline.model import Destination, Pipeline, Read
+from tablefeed.pipeline.pgtype import PgType
 from tablefeed.pipeline.variables import with_overrides
 from tablefeed.read.cells import SAMPLE_ROWS, Cells, Reader
 from tablefeed.read.columns import Known
@@ -46,10 +47,11 @@ class Flow:
         shapes: Mapping[str, Shape],
         engine: Engine,
         memory: ColumnMemory,
+        wiring: Wiring | None = None,
     ) -> None:
         """`shapes` describes the destinations that are tables, by name."""
         self._pipeline, self._inputs, self._shapes, self._engine = pipeline, inputs, shapes, engine
-        self._wiring, self._memory = Wiring(pipeline, engine), memory
+        self.wiring, self._memory = wiring or Wiring(pipeline, engine), memory
         self._variables = {**with_overrides(pipeline.variables, inputs.variables), "batch_time": inputs.time}
         self._reading_notes: list[str] = []
         self._output_notes: list[str] = []
@@ -93,8 +95,9 @@ class Flow:
         for rows in self.sources.values():
             rows.reader.other_rows = self.rows_read - (rows.cells.rows or 0)
 
-    def sources_of(self, destination: Destination) -> set[str]:
-        return self._wiring.sources_of(destination)
+    def is_empty(self, source: str) -> bool:
+        cells = self.sources[source].cells
+        return not (cells.rows or cells.faulty_rows)
 
     @property
     def can_stream(self) -> bool:
@@ -106,10 +109,10 @@ class Flow:
     def outputs(self, streaming: bool) -> dict[str, Typed]:
         """Each destination's rows. When streaming, this or reading them may raise Surprise."""
         if not self.typed or not all(typed.is_staged for typed in self.typed.values()):
-            self._type_and_transform(streaming and self._wiring.reads_every_row_once)
+            self.type_and_transform(streaming and self.wiring.reads_every_row_once)
         self._output_notes = []
         try:
-            outputs = {d.name: self._output(d, streaming) for d in self._pipeline.destinations}
+            outputs = {d.name: self.output(d, streaming) for d in self._pipeline.destinations}
         except RunError:
             if streaming:  # the sample's types may be what is wrong
                 raise Surprise from None
@@ -118,19 +121,19 @@ class Flow:
         self._refuse_excess()
         return outputs
 
-    def _type_and_transform(self, streaming: bool) -> None:
+    def type_and_transform(self, streaming: bool) -> None:
         """Once the sources are staged this is not done again, so a Python function runs once."""
         self.typed = {}
         for name, rows in self.sources.items():
             self.typed[name] = rows.typed(streaming)
         self._refuse_excess()
         self._views = dict(self.typed)
-        if function := self._wiring.function:
+        if function := self.wiring.function:
             reader = self._reader(function.name)
-            self._made = python.call(function, self.typed, self._variables, self._wiring.used_names, reader)
-            self._wiring.check_inputs(set(self._made), RunError)
+            self._made = python.call(function, self.typed, self._variables, self.wiring.used_names, reader)
+            self.wiring.check_inputs(set(self._made), RunError)
         for name, cells in self._made.items():
-            if any(name.lower() in query.tables for query in self._wiring.queries.values()):
+            if any(name.lower() in query.tables for query in self.wiring.queries.values()):
                 as_it_is = Destination.model_construct()
                 self._views[name] = conform(cells, as_it_is, Shape(), self._reader(name), streaming=False)
 
@@ -141,13 +144,15 @@ class Flow:
     def _known(self, source: str) -> list[Known]:
         """The columns of the tables that take this source as it is, which type it."""
         destinations = self._pipeline.destinations
-        direct = [d for d in destinations if self._wiring.takes_source(d, source)]
+        direct = [d for d in destinations if self.wiring.takes_source(d, source)]
         known: dict[str, Known] = {}
         for destination in (d for d in direct if d.name in self._shapes):
             for column in self._shapes[destination.name].columns or ():
-                if column.name in destination.columns:
-                    column = replace(column, type=None)  # the destination's own settings read it
+                if column.name in destination.columns or column.is_empty:
+                    column = replace(column, type=None)  # the destination's settings or the values decide
                 earlier = known.get(column.name, column)
+                if earlier.is_empty != column.is_empty:  # the table that has values decides
+                    earlier = column = earlier if column.is_empty else column
                 agreed = column.type if earlier.type == column.type else None
                 known[column.name] = replace(
                     column, type=agreed, required=column.required and len(destinations) == 1
@@ -172,15 +177,40 @@ class Flow:
             learned=self._learned.setdefault(source, {}),
         )
 
-    def _output(self, destination: Destination, streaming: bool) -> Typed:
+    def output(self, destination: Destination, streaming: bool) -> Typed:
         rows: Cells | Typed
         reader = self._reader(destination.name)
         with blaming(f"The sql of {destination.name}" if destination.sql else destination.name):
-            if query := self._wiring.queries.get(destination.name):
+            if query := self.wiring.queries.get(destination.name):
                 rows = query_cells(query, destination.name, self._views, self._variables, self._engine)
-            elif (name := self._wiring.input_of(destination, set(self._made))) in self._made:
+            elif (name := self.wiring.input_of(destination, set(self._made))) in self._made:
                 rows = self._made[name]
             else:
                 rows = self.typed[name]
                 reader = self._reader(destination.name, self._pipeline.sources[name].read)
-            return conform(rows, destination, self._shapes.get(destination.name, Shape()), reader, streaming)
+            shape = self._shapes.get(destination.name, Shape())
+            declared = self._declared_types(destination, rows, shape) if shape.columns else {}
+            output = conform(rows, destination, shape, reader, streaming, declared)
+            if query and not all(typed.is_staged for typed in self.typed.values()):
+                # COPY then proves that no row was lost. A query that changes the count is staged after all.
+                output.rows = next(iter(self.typed.values())).rows
+            return output
+
+    def _declared_types(
+        self, destination: Destination, rows: Cells | Typed, shape: Shape
+    ) -> dict[str, PgType]:
+        declared = {}
+        for source in self.wiring.sources_of(destination):
+            for own, column in self._pipeline.sources[source].columns.items():
+                if column.type and (name := self.wiring.name_at(destination, source, own)):
+                    declared[name] = column.type
+        if isinstance(rows, Cells):
+            # SQL gives a type without its size, and some types as text; a table that it made has those.
+            made = {field.name: field.own_type for field in rows.fields}
+            stored = {column.name: column.type.name for column in shape.columns or () if column.type}
+            declared = {
+                name: own_type
+                for name, kind in declared.items()
+                if (own_type := made.get(name)) and own_type.name == kind.name != stored.get(name)
+            }
+        return declared | {name: column.type for name, column in destination.columns.items() if column.type}

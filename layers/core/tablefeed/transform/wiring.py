@@ -3,13 +3,15 @@
 from tablefeed.errors import RunError, UsageError
 from tablefeed.pipeline.model import Destination, Pipeline
 from tablefeed.read.engine import Engine
+from tablefeed.transform import lineage
 from tablefeed.transform.function import Function
 from tablefeed.transform.sql import Query
 
 
 class Wiring:
     def __init__(self, pipeline: Pipeline, engine: Engine) -> None:
-        self._pipeline = pipeline
+        self._pipeline, self._engine = pipeline, engine
+        self._trees: dict[str, lineage.Node] = {}
         self.queries = {d.name: Query(d.sql, d.name, engine) for d in pipeline.destinations if d.sql}
         self.function = Function(pipeline) if pipeline.transform else None
         variables = [*pipeline.variables, "batch_time"]
@@ -81,3 +83,33 @@ class Wiring:
         outputs = self.output_names
         uses_output = outputs is None or named == {""} or bool(named & {name.lower() for name in outputs})
         return direct | (sources & set(self.arguments) if uses_output else set())
+
+    def joins(self, destination: Destination) -> list[set[str]]:
+        """Sets of sources whose rows may depend on one another there. A function may join all that it takes."""
+        sources = self.sources_of(destination)
+        if len(sources) < 2:
+            return []
+        joined = lineage.joins(self._tree(destination)) if destination.sql else []
+        found = [{name for name in sources if name.lower() in tables} for tables in joined]
+        return [names for names in [*found, sources & set(self.arguments)] if len(names) > 1]
+
+    def name_at(self, destination: Destination, source: str, column: str) -> str | None:
+        """The name under which a source's column provably reaches the destination, unchanged."""
+        name = column if self.takes_source(destination, source) else None
+        if destination.sql and self.output_names is not None and source not in self.output_names:
+            name = lineage.selected_as(self._tree(destination), source, column)
+        return name and lineage.declared_as(name, destination.columns)
+
+    def cursor_column(self, destination: Destination, source: str, proved: bool = False) -> str | None:
+        """Where an incremental source's field ends up. Short of proof, a transform is taken to keep its name."""
+        settings = self._pipeline.sources[source]
+        column = settings.incremental and lineage.declared_as(settings.incremental.field, settings.columns)
+        if not column:
+            return None
+        name = self.name_at(destination, source, column)
+        return name if name or proved else lineage.declared_as(column, destination.columns)
+
+    def _tree(self, destination: Destination) -> lineage.Node:
+        if destination.name not in self._trees:
+            self._trees[destination.name] = lineage.parse(destination.sql or "", self._engine)
+        return self._trees[destination.name]

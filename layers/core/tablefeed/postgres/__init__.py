@@ -1,0 +1,1 @@
+"""What a load needs of Postgres."""

@@ -1,0 +1,145 @@
+"""Gives a column of a table that tablefeed created the type of its first values, or a newly declared one."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from tablefeed.coerce.numbers import NUMBER_TYPES
+from tablefeed.errors import RunError
+from tablefeed.load.catalog import Table
+from tablefeed.load.database import Refusal, Session
+from tablefeed.load.widening import retype
+from tablefeed.pipeline.pgtype import BIGINT, NUMERIC
+from tablefeed.read.engine import quoted
+from tablefeed.read.rejects import shown
+from tablefeed.read.typed import TypedColumn
+from tablefeed.transform.declared_types import retyping
+
+MAX_REWRITTEN_BYTES = 10**9  # a load that can do without the change must not run out of time or disk for it
+
+_GLANCED_ROWS = 1000
+
+
+class TypeKept(Exception):
+    """These columns cannot change. Nothing is wrong: the batch must be read again, in the table's types."""
+
+    def __init__(self, table: Table, columns: Sequence[TypedColumn], why: str | None) -> None:
+        self._table, self._columns = table, columns
+        self.notes = [
+            f"{table.name}.{column.name} stays {table.columns[column.name].type}, not {column.type}. {why}"
+            for column in columns
+            if why
+        ]
+
+    def record(self, session: Session) -> None:
+        """So that no later load tries again."""
+        _mark_filled(session, self._table, [column.name for column in self._columns])
+        note_declared(session, self._table, self._columns)
+
+
+def glance_at_empty_columns(session: Session, table: Table) -> None:
+    """Most text columns show a value in their first rows. The others are searched only when a type is at stake."""
+    if (names := table.empty_columns) and "select" in table.rights:
+        counts = ", ".join(f"count({quoted(name)})" for name in names)
+        found = session.run(f"select {counts} from (select * from {table.sql} limit {_GLANCED_ROWS}) as t")[0]
+        _mark_filled(session, table, [name for name, count in zip(names, found, strict=True) if count])
+
+
+def note_declared(session: Session, table: Table, columns: Sequence[TypedColumn]) -> None:
+    new = {
+        column.name: [*seen, str(column.type)]
+        for column in columns
+        if column.declared and str(column.type) not in (seen := table.declared_types.get(column.name, []))
+    }
+    if new and table.may_alter:
+        session.run(
+            "update tablefeed.tables set declared_types = declared_types || cast(:new as jsonb) "
+            "where relation = to_regclass(:table)",
+            new=json.dumps(new),
+            table=table.sql,
+        )
+
+
+def change_types(
+    session: Session, table: Table, changed: Sequence[TypedColumn], scratch: Path | None
+) -> list[str]:
+    """Gives notes. `scratch` is None if the table's rows need not be kept."""
+    known = {column.name: column for column in table.shape.columns or ()}
+    declared = [c for c in changed if c.declared and known[c.name].follows(c.type)]
+    first = [c for c in changed if c not in declared and known[c.name].is_empty]
+    widened = [c for c in changed if c not in declared and c not in first]
+    for column in widened:
+        # Typing has converted every other column; a mismatch here would be stored as garbage.
+        assert (table.columns[column.name].type, column.type) == (BIGINT, NUMERIC), column
+    if optional := [*declared, *first]:
+        # First without the lock, since readers need not wait for a change that will not happen.
+        _keep_unless_safe(session, table, declared if scratch else [], first, scratch)
+        session.run(f"lock table {table.sql} in access exclusive mode")
+        _keep_unless_safe(session, table, declared if scratch else [], first, scratch)
+    try:
+        retype(session, table, {column.name: column.type for column in changed}, scratch)
+    except RunError as error:
+        if optional:
+            raise TypeKept(table, optional, str(error)) from error
+        names = ", ".join(f"{table.name}.{column.name}" for column in widened)
+        raise RunError(f"{names} must widen from bigint to numeric. {error}") from error
+    if declared:
+        session.run(
+            "update tablefeed.tables set inferred_columns = array(select name from unnest(inferred_columns) as name "
+            "where name <> all(cast(:names as text[]))) where relation = to_regclass(:table)",
+            names=[column.name for column in declared],
+            table=table.sql,
+        )
+    return [
+        *(f"{table.name}.{c.name} was widened from bigint to numeric; no value changed." for c in widened),
+        *(f"{table.name}.{c.name} has its first values, and is now {c.type}." for c in first),
+        *(f"{table.name}.{c.name} is now {c.type}, as declared; no value changed." for c in declared),
+    ]
+
+
+def _keep_unless_safe(
+    session: Session,
+    table: Table,
+    declared: Sequence[TypedColumn],
+    first: Sequence[TypedColumn],
+    scratch: Path | None,
+) -> None:
+    def has_values(column: TypedColumn) -> bool:
+        return bool(
+            session.value(f"select exists (select from {table.sql} where {quoted(column.name)} is not null)")
+        )
+
+    if filled := list(filter(has_values, first)):
+        raise TypeKept(table, filled, None)
+    if scratch and session.value(f"select pg_total_relation_size({table.oid})") > MAX_REWRITTEN_BYTES:
+        statement = retyping(table.name, {column.name: column.type for column in [*declared, *first]})
+        why = f"The table is too large to change during a load. At a quiet time, run  {statement}"
+        raise TypeKept(table, [*declared, *first], why)
+    for column in declared:
+        if why_not := _alteration(session, table, column):
+            raise TypeKept(table, [column], why_not)
+
+
+def _alteration(session: Session, table: Table, column: TypedColumn) -> str | None:
+    """A value is unaltered if it can be cast there and back."""
+    name, old = quoted(column.name), table.columns[column.name]
+    altered = f"{name}::text::{column.type}::text::{old.base_type} is distinct from {name}"
+    if {old.type.name, column.type.name} <= set(NUMBER_TYPES):  # 5 and 5.00 are one number
+        altered = f"{name}::text::{column.type}::text::numeric <> {name}::text::numeric"
+    if column.type.name in ("timestamptz", "timetz") and old.type.name in ("date", "timestamp", "time"):
+        altered = f"{name} is not null"  # it would gain the session's zone
+    try:
+        value = session.value(f"select {name}::text from {table.sql} where {altered} limit 1")
+    except Refusal as error:
+        return str(error)
+    return None if value is None else f"Its value {shown(value)} would change."
+
+
+def _mark_filled(session: Session, table: Table, names: list[str]) -> None:
+    if names:
+        table.filled += names
+        session.run(
+            "update tablefeed.tables set filled_columns = :names where relation = to_regclass(:table)",
+            names=table.filled,
+            table=table.sql,
+        )

@@ -1,0 +1,42 @@
+"""Settles a declared type that differs from the one that the table's column has."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from tablefeed.coerce.others import TEXT_TYPES
+from tablefeed.pipeline.model import table_parts
+from tablefeed.pipeline.pgtype import TEXT, PgType
+from tablefeed.read.columns import Known
+from tablefeed.read.engine import quoted
+
+
+def reconcile(
+    table: str, columns: Sequence[Known], declared: Mapping[str, PgType]
+) -> tuple[list[Known], list[str]]:
+    """Gives the columns as the load will leave them, and a note for each that keeps another type."""
+    settled, notes = [], []
+    for column in columns:
+        wish = declared.get(column.name)
+        if wish and column.follows(wish):
+            column = replace(column, type=wish, inferred=False, is_empty=False)
+        elif wish and column.type:
+            column = replace(column, is_empty=False)
+            if wish != column.type and not (wish == TEXT and _holds_text(column)):
+                notes.append(
+                    f"{table}.{column.name} is declared as {wish} and stored as {column.type}. To change the "
+                    f"table, see that this cast suits its values, and run  {retyping(table, {column.name: wish})}"
+                )
+        settled.append(column)
+    return settled, notes
+
+
+def retyping(table: str, types: Mapping[str, PgType]) -> str:
+    changes = (
+        f"alter {quoted(name)} type {kind} using {quoted(name)}::text::{kind}" for name, kind in types.items()
+    )
+    return f"alter table {'.'.join(map(quoted, table_parts(table)))} {', '.join(changes)}"
+
+
+def _holds_text(column: Known) -> bool:
+    """A pipeline cannot name an enum, so it declares one as text."""
+    return bool(column.type and (column.type.name in TEXT_TYPES or column.type.labels is not None))
