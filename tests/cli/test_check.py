@@ -26,7 +26,7 @@ def test_the_examples_pass_every_step_and_nothing_is_written(feed, db):
 
 def test_a_source_whose_values_are_not_set_is_skipped(feed):
     result = feed.command("check", EXAMPLES / "courses.yaml")
-    assert (result.exit, result["steps"][-1]["detail"]) == (0, "not set here: BATCH_API_URL")
+    assert (result.exit, result["steps"][2]["detail"]) == (0, "not set here: BATCH_API_URL")
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_a_role_that_lacks_rights_is_told_which(feed, pipelines, db):
     result = feed.command("check", "--database-url", url)
     assert result.exit == 1
     assert (
-        "Grant it insert" in result["error"]
+        'grant insert on "people"' in result["error"]
         and "may not create it in the schema tablefeed" in result["error"]
     )
     db.run(f"grant insert on people to {role}; create schema tablefeed authorization {role}")
@@ -77,5 +77,7 @@ def test_a_stack_is_checked_without_its_database(cloud, feed):
         "bucket": "ok",
         "dead-letter queue": "ok",
         "database": "skipped",
+        "people, columns": "ok",
+        "people, table people": "ok",
     }
     assert feed.command("check", "--bucket", "absent").exit == 1

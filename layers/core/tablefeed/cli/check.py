@@ -3,21 +3,20 @@
 import argparse
 import sys
 from collections.abc import Iterator
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 
 from tablefeed.aws.deployed import deploy_problems
 from tablefeed.cli import options
-from tablefeed.cli.connections import Step, database_steps, source_steps, stack_steps
+from tablefeed.cli.connections import database_steps, pipeline_steps, stack_steps
 from tablefeed.cli.deployment import find_stack, stack_words
 from tablefeed.cli.history import add_history, means_database
 from tablefeed.cli.output import say, show, show_json
 from tablefeed.errors import TablefeedError, UsageError
 from tablefeed.pipeline.file import SUFFIXES, pipeline_files, read_pipeline
 from tablefeed.pipeline.model import Pipeline
-from tablefeed.read.engine import open_engine
-from tablefeed.transform.wiring import Wiring
+from tablefeed.run.rehearsal import Step, rehearse
 
 EXAMPLE = "tablefeed check courses --local"
 
@@ -40,7 +39,7 @@ def main(arguments: argparse.Namespace) -> int:
     paths, by_hand = _chosen_files(arguments), means_database(arguments)
     pipelines = []
     for path in paths:
-        pipeline, step = _check_file(path, by_hand)
+        pipeline, step = _check_file(path, by_hand, arguments.offline)
         record(step)
         pipelines += [pipeline] if pipeline else []
     has_wrong_file = any(step.status == "failed" for step in steps)
@@ -68,15 +67,21 @@ def _chosen_files(arguments: argparse.Namespace) -> list[Path]:
     return [files.get(name, Path(name)) for name in arguments.names or files]
 
 
-def _check_file(path: Path, by_hand: bool) -> tuple[Pipeline | None, Step]:
+def _check_file(path: Path, by_hand: bool, offline: bool) -> tuple[Pipeline | None, Step]:
+    """A doubt that a sample or a table could settle is left to them, unless there will be none."""
     try:
         pipeline = read_pipeline(path)
-        with redirect_stdout(sys.stderr), open_engine() as engine:  # importing a transform may print
-            Wiring(pipeline, engine)
+        with redirect_stdout(sys.stderr):  # importing a transform may print
+            steps = rehearse(pipeline, {}, None)
     except UsageError as error:
         return None, Step(path.stem, "failed", str(error))
-    if problems := "\n".join(f"{path} cannot be deployed: {text}" for text in deploy_problems(pipeline)):
-        return pipeline, Step(path.stem, "warning" if by_hand else "failed", problems)
+    if failures := [f"{path}: {step.detail}" for step in steps if step.status == "failed"]:
+        return None, Step(path.stem, "failed", "\n".join(failures))
+    problems = [f"{path} cannot be deployed: {text}" for text in deploy_problems(pipeline)]
+    doubts = [f"{path}: {step.detail}" for step in steps if step.status == "warning" and offline]
+    if problems or doubts:
+        is_failure = problems and not by_hand
+        return pipeline, Step(path.stem, "failed" if is_failure else "warning", "\n".join(problems + doubts))
     return pipeline, Step(path.stem, "ok", f"{path} is valid")
 
 
@@ -84,15 +89,23 @@ def _connection_steps(
     pipelines: list[Pipeline], by_hand: bool, arguments: argparse.Namespace
 ) -> Iterator[Step]:
     """The stack comes before the sources, because its region and profile also find their secrets."""
-    try:
-        if by_hand:
-            with options.open_database(arguments) as database, database.connect() as session:
-                yield from database_steps(session, pipelines)
-        elif stack_words(arguments):
-            yield from stack_steps(find_stack(arguments))
-        else:
-            yield Step("database", "skipped", "give --database-url or --local, or --config-env for a stack")
-    except TablefeedError as error:
-        yield Step("database" if by_hand else "stack", "failed", str(error))
-    for pipeline in pipelines:
-        yield from source_steps(pipeline)
+    with ExitStack() as connections:
+        session = None
+        try:
+            if by_hand:
+                database = connections.enter_context(options.open_database(arguments))
+                opened = connections.enter_context(database.connect())
+                yield from database_steps(opened)
+                session = opened
+            elif stack_words(arguments):
+                yield from stack_steps(find_stack(arguments))
+            else:
+                yield Step(
+                    "database", "skipped", "give --database-url or --local, or --config-env for a stack"
+                )
+        except TablefeedError as error:
+            yield Step("database" if by_hand else "stack", "failed", str(error))
+        for pipeline in pipelines:
+            with redirect_stdout(sys.stderr):  # a transform may print
+                steps = list(pipeline_steps(pipeline, session))
+            yield from steps

@@ -1,0 +1,200 @@
+"""Takes a pipeline through a load's own code as far as the first write, with a sample or with no rows."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+import duckdb
+
+from tablefeed.batch import Part
+from tablefeed.errors import RunError
+from tablefeed.load.catalog import Table, describe, may_read_log, refuse_one_table_twice
+from tablefeed.load.database import Session
+from tablefeed.load.table_write import TableWrite
+from tablefeed.pipeline.model import Destination, Pipeline
+from tablefeed.pipeline.pgtype import TEXT
+from tablefeed.read.columns import MissingColumnError
+from tablefeed.read.engine import Engine, open_engine, quoted
+from tablefeed.read.names import NameIndex
+from tablefeed.read.typed import Typed
+from tablefeed.run.memory import recall
+from tablefeed.run.partial import refuse_partial
+from tablefeed.run.stand_in import stand_in
+from tablefeed.transform.conform import find_columns
+from tablefeed.transform.flow import Flow, Inputs
+from tablefeed.transform.recency import Recency
+from tablefeed.transform.wiring import Wiring
+
+Samples = Mapping[str, Sequence[Part]]  # by source
+
+# DuckDB has one class for a column that is missing and for one of the wrong type.
+_NO_SUCH_COLUMN = re.compile(
+    r'(?:Referenced column|does not have a column named|Binder Error: Column) "(.+?)"'
+)
+
+
+@dataclass(frozen=True)
+class Step:
+    subject: str
+    status: Literal["ok", "skipped", "warning", "failed"]
+    detail: str
+
+
+def rehearse(pipeline: Pipeline, samples: Samples, session: Session | None) -> list[Step]:
+    """Only what a run would surely meet is a failure. With no session, the tables are unknown."""
+    with open_engine() as engine:
+        return list(_Rehearsal(pipeline, samples, session, engine).steps())
+
+
+class _Rehearsal:
+    def __init__(self, pipeline: Pipeline, samples: Samples, session: Session | None, engine: Engine) -> None:
+        self._pipeline, self._samples, self._session, self._engine = pipeline, samples, session, engine
+        self._wiring = Wiring(pipeline, engine)
+        self._tables: dict[str, Table] = {}
+        self._flow: Flow | None = None
+
+    def steps(self) -> Iterator[Step]:
+        refused = {}
+        for destination in self._pipeline.destinations:
+            try:
+                if self._session and destination.table:
+                    self._tables[destination.name] = describe(
+                        self._session, destination.table, to_write=False
+                    )
+                    refuse_one_table_twice(self._tables)
+                self._refuse_partial(destination, incremental=True)
+            except RunError as error:
+                refused[destination.name] = Step(self._subject(destination), "failed", str(error))
+        yield self._read_sources()
+        for destination in self._pipeline.destinations:
+            yield refused.get(destination.name) or self._try(destination)
+
+    def _subject(self, destination: Destination) -> str:
+        return f"{self._pipeline.name}, {'table' if destination.table else 'file'} {destination.name}"
+
+    def _refuse_partial(self, destination: Destination, incremental: bool) -> None:
+        """An incremental source is always partial; a pattern is once the server keeps an old file."""
+        partial = [
+            name
+            for name, source in self._pipeline.sources.items()
+            if source.incremental or (not incremental and source.takes_new_files_of_a_pattern)
+        ]
+        refuse_partial(self._pipeline, self._wiring, destination, partial)
+
+    def _read_sources(self) -> Step:
+        subject, session = f"{self._pipeline.name}, columns", self._session
+        shapes = {name: table.shape for name, table in self._tables.items()}
+        files = {name: [(p.name, Path(p.location)) for p in parts] for name, parts in self._samples.items()}
+        inputs = Inputs(files, {}, datetime.now(UTC))
+        self._trial = trial = stand_in(self._pipeline, self._wiring, self._samples.keys(), shapes)
+        remembers = session and may_read_log(session, "columns") and any(t.oid for t in self._tables.values())
+        memory = recall(session, self._pipeline.name) if session and remembers else {}
+        memory = {key: facts for key, facts in memory.items() if key[0] in self._samples}
+        flow = Flow(
+            trial, inputs, shapes, self._engine, memory, None if trial.transform is None else self._wiring
+        )
+        try:
+            flow.read()
+            flow.type_and_transform(streaming=False)
+        except RunError as error:
+            if len(flow.typed) == len(trial.sources) and not flow.rejects.excess(flow.rows_read):
+                return Step(
+                    subject, "warning", f"{error}\nThe transform had only the first page, which may be why."
+                )
+            untyped = [name for name in flow.sources if name not in flow.typed][:1]
+            return self._judged(subject, error, flow, untyped, untyped)
+        self._flow = flow
+        if not self._samples:
+            return Step(subject, "ok", "what is declared fits together; there was no sample to read")
+        return Step(
+            subject, "ok", f"read {flow.rows_read:,} rows from the first page of {', '.join(self._samples)}"
+        )
+
+    def _try(self, destination: Destination) -> Step:
+        subject, flow = self._subject(destination), self._flow
+        trial = self._trial.destinations[self._pipeline.destinations.index(destination)]
+        sources = sorted(flow.wiring.sources_of(trial)) if flow else []
+        direct = [name for name in sources if flow and flow.wiring.takes_source(trial, name)]
+        is_whole = not set(direct) - self._samples.keys()
+        try:
+            rows = flow.output(trial, streaming=False) if flow else Typed(destination.name, [], "", 0)
+            for setting in ("key", "scope", "newest"):
+                find_columns(rows, destination, setting)
+            if self._session and (table := self._tables.get(destination.name)):
+                # Which columns a file will bring is unknown, so only what holds for any is verified.
+                sent = rows if is_whole else replace(rows, columns=[])
+                TableWrite(self._session, destination, table, sent, self._engine, Recency()).verify()
+        except RunError as error:
+            return self._judged(subject, error, flow, sources, direct)
+        if flow and (excess := flow.rejects.excess(flow.rows_read)) and rows.rejected:
+            # A join may find its partner on a later page.
+            return Step(
+                subject, "failed" if len(sources) == 1 and not self._trial.transform else "warning", excess
+            )
+        if doubt := self._doubt(destination, [] if is_whole else direct):
+            return Step(subject, "warning", doubt)
+        if destination.name not in self._tables:
+            return Step(subject, "ok", "its settings fit the columns that are known")
+        exists = self._tables[destination.name].oid
+        return Step(
+            subject, "ok", "exists, and this role may write it" if exists else "the first load will create it"
+        )
+
+    def _doubt(self, destination: Destination, unseen: list[str]) -> str | None:
+        try:
+            self._refuse_partial(destination, incremental=False)
+        except RunError as error:
+            return f"Once the server keeps a file from an earlier run, the load will fail. {error}"
+        table, source = self._tables.get(destination.name), self._pipeline.sources.get(next(iter(unseen), ""))
+        declared = [*destination.columns, *(source.columns if source else ())]
+        if not (table and unseen and declared):
+            return None
+        given = set(map(NameIndex(table.columns).find, declared))
+        if needed := [name for name in table.needed_columns if name not in given]:
+            return (
+                f"{table.name} cannot do without {', '.join(needed)}, which the pipeline does not declare. "
+                "A batch that lacks it will fail."
+            )
+        return None
+
+    def _judged(
+        self, subject: str, error: RunError, flow: Flow | None, sources: list[str], direct: list[str]
+    ) -> Step:
+        """`direct` are those of the sources that may reach a table as they are."""
+        is_unbound = isinstance(error.__cause__, duckdb.BinderException)
+        named = _NO_SUCH_COLUMN.search(str(error)) if is_unbound else None
+        missing = error.column if isinstance(error, MissingColumnError) else named and named[1]
+        if flow and missing and any(self._table_may_add(flow, name, missing) for name in direct):
+            return Step(
+                subject, "warning", f"{error}\nThis works only if the table exists and has {missing}."
+            )
+        if (
+            flow
+            and is_unbound
+            and not missing
+            and any(self._has_guessed_types(flow, name) for name in sources)
+        ):
+            return Step(
+                subject, "warning", f"{error}\nA column with no type and no values was taken as text."
+            )
+        return Step(subject, "failed", str(error))
+
+    def _table_may_add(self, flow: Flow, source: str, column: str) -> bool:
+        """A column that is not declared is still read if the table has it."""
+        tables = [d for d in self._trial.destinations if d.table and flow.wiring.takes_source(d, source)]
+        cells = flow.sources[source].cells
+        may_come = not cells.rows or NameIndex(field.name for field in cells.fields).find(column)
+        return bool(may_come) and any(destination.name not in self._tables for destination in tables)
+
+    def _has_guessed_types(self, flow: Flow, source: str) -> bool:
+        if (typed := flow.typed.get(source)) is None:
+            declared = self._trial.sources[source].columns.values()
+            return source not in self._samples and any(not (c.type or c.format) for c in declared)
+        return any(
+            not self._engine.value(f"select count({quoted(column.name)}) from {typed.relation}")
+            for column in typed.columns
+            if column.type == TEXT and not column.declared
+        )

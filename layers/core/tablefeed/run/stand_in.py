@@ -1,0 +1,66 @@
+"""The pipeline that `check` tries, with columns and no rows in place of whatever has no sample."""
+
+from collections.abc import Collection, Mapping
+from decimal import Decimal
+
+from tablefeed.pipeline.model import Column, Destination, Pipeline, Source
+from tablefeed.pipeline.settings import Amount
+from tablefeed.read.columns import match_known
+from tablefeed.transform.conform import Shape
+from tablefeed.transform.wiring import Wiring
+
+
+def stand_in(
+    pipeline: Pipeline, wiring: Wiring, sampled: Collection[str], shapes: Mapping[str, Shape]
+) -> Pipeline:
+    """A Python function is left out unless every source has a sample, since it may not expect no rows."""
+    calls_function = pipeline.sources.keys() <= set(sampled)
+    sources, destinations = dict(pipeline.sources), []
+    for destination in pipeline.destinations:
+        source = next((name for name in pipeline.sources if wiring.takes_source(destination, name)), None)
+        if not source and not calls_function and _has_unknown_input(pipeline, wiring, destination, sampled):
+            source = f"the rows for {destination.name}"
+            sources[source] = Source()
+            destination = destination.model_copy(update={"sql": None})
+        if source:
+            destination = destination.model_copy(update={"from_": source})
+        if source and source not in sampled:
+            sources[source] = _with_all_it_may_bring(
+                sources[source], destination, shapes.get(destination.name)
+            )
+        destinations.append(destination)
+    return pipeline.model_copy(
+        update={
+            "sources": sources,
+            "destinations": destinations,
+            "transform": pipeline.transform if calls_function else None,
+            # One page does not show the share of a whole batch.
+            "max_rejects": Amount(Decimal(100), True)
+            if pipeline.max_rejects.is_share
+            else pipeline.max_rejects,
+        }
+    )
+
+
+def _has_unknown_input(
+    pipeline: Pipeline, wiring: Wiring, destination: Destination, sampled: Collection[str]
+) -> bool:
+    query, outputs = wiring.queries.get(destination.name), wiring.output_names
+    if not query or outputs is None:
+        return True
+    known = {name for name, source in pipeline.sources.items() if source.columns or name in sampled} - outputs
+    return not query.inputs <= {name.lower() for name in known}
+
+
+def _with_all_it_may_bring(source: Source, destination: Destination, shape: Shape | None) -> Source:
+    """A file may have any column that the destination takes, whether or not the source declares it."""
+    shape = shape or Shape()
+    if not (source.columns or destination.columns) and shape.takes_new:
+        return source
+    asked = [column.from_ or name for name, column in destination.columns.items()]
+    taken = [column for column in shape.columns or () if column.name not in destination.columns]
+    declared = {column.name for column in match_known(list(source.columns), taken).values()}
+    names = [*asked, *(column.name for column in taken if column.name not in declared)]
+    return source.model_copy(
+        update={"columns": dict.fromkeys(names, Column.model_construct()) | source.columns}
+    )
