@@ -1,0 +1,5 @@
+max_rejects: 1
+sources:
+  people:
+destinations:
+  - {table: people, mode: sync, key: id}
