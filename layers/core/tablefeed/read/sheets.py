@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import date, time
-from string import ascii_uppercase, digits
+from string import digits
 from typing import IO, Any, cast
 from xml.etree import ElementTree
 
@@ -23,7 +23,9 @@ from tablefeed.table_detection.layout import HEAD_ROWS
 _UNCALCULATED = re.compile(
     rb'<c r="([A-Z]+[0-9]+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
 )
-_FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,3}[0-9]{1,9})["'][^>]*+(?<!/)>""")
+_FILLED_ROW = re.compile(rb'<row r="([0-9]+)"[^>]*(?<!/)>(?:<c [^>]*/>)*+<c ')
+_FAR_COLUMN = re.compile(rb'<c r="([A-Z]{2,3})[0-9]+"[^>]*(?<!/)>')
+_FILLED_CELL = rb""" r=["']([A-Z]{1,3}(?:[0-9]{%d,})?)[^>]*+(?<!/)>"""
 
 
 @dataclass
@@ -116,17 +118,24 @@ def _whole_cells(sheet: IO[bytes]) -> Iterator[bytes]:
 
 
 def _measure(survey: _Survey, text: bytes) -> None:
-    cells = b" ".join(_FILLED_CELL.findall(text))
-    placed, filled = cells.count(b" ") + bool(cells), text.count(b"</c>")
+    survey.height = max([survey.height, *map(int, _FILLED_ROW.findall(text))])
+    if survey.values * limits.MAX_CELLS_PER_VALUE > limits.MAX_SHEET_CELLS:
+        # Only the limit of cells is left to check, and it takes more than 26 columns to reach that.
+        survey.width = max([survey.width, *map(_column_number, set(_FAR_COLUMN.findall(text)))])
+        return
+    # To spare time, a cell's own row number is taken only if it is longer than those of the rows.
+    cells = re.findall(_FILLED_CELL % (len(str(survey.height)) + 1), text)
+    for cell in set(cells):
+        letters = cell.rstrip(digits.encode())
+        survey.height = max(survey.height, int(cell.removeprefix(letters) or 0))
+        survey.width = max(survey.width, _column_number(letters))
+    placed, filled = len(cells), text.count(b"</c>")
     survey.values += max(placed, filled)
     if filled > placed:  # a cell may leave out its place, and then follows the one before it
         for row in (row for row in text.split(b"<row")[1:] if b"</c>" in row):
             number = re.match(rb'[^>]* r="([0-9]+)"', row)
             survey.height = max(survey.height, int(number[1])) if number else survey.height + 1
             survey.width = max(survey.width, row.count(b"<c"))
-    rows, columns = (set(cells.translate(None, part.encode()).split()) for part in (ascii_uppercase, digits))
-    survey.height = max([survey.height, *map(int, rows)])
-    survey.width = max([survey.width, *map(_column_number, columns)])
 
 
 def _check_size(survey: _Survey, place: str) -> None:
