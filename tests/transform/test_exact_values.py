@@ -27,7 +27,7 @@ def sql(request, feed, monkeypatch):
 @pytest.fixture
 def python(feed):
     def run(argument, output, content, **columns):
-        imports = "import duckdb, pandas\nfrom datetime import timedelta\n"
+        imports = "import duckdb, pandas, arro3.core as arrow\nfrom datetime import timedelta\n"
         feed.write("f.py", f"{imports}def f({argument}): return {{'out': {output}}}")
         pipeline = {
             "sources": {"d": {"columns": columns}},
@@ -186,3 +186,16 @@ def test_a_relation_follows_the_rules_of_sql(feed, python):
 @pytest.mark.parametrize("output", ["[{{'v': pandas.{}}}]", "pandas.DataFrame({{'v': [pandas.{}]}})"])
 def test_nanoseconds_from_pandas_are_not_cut(python, output, value):
     assert "000001001" in python("d", output.format(value), column(1))["error"]
+
+
+def test_nanoseconds_from_arrow_are_not_cut(feed, python):
+    spans = "arrow.Array([{}], arrow.DataType.int64()).cast(arrow.DataType.duration('ns'))"
+    output = "arrow.Table.from_pydict({{'v': " + spans + "}})"
+    assert "nanoseconds in v" in python("d", output.format(1001), column(1))["error"]
+    python("d", output.format(1000), column(1))
+    assert feed.db.values("t") == [("00:00:00.000001",)]
+
+
+def test_an_arrow_table_is_an_output(feed, python):
+    python("d", "arrow.Table.from_pydict({'v': arrow.Array([7], arrow.DataType.int64())})", column(1))
+    assert feed.db.values("t") == [("7",)]

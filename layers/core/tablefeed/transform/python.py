@@ -10,7 +10,7 @@ from itertools import chain, repeat
 from typing import Any
 
 import duckdb
-from arro3.core import RecordBatchReader
+from arro3.core import DataType, RecordBatchReader, Table
 
 from tablefeed.coerce.others import JSON_TYPES
 from tablefeed.errors import RunError, UsageError
@@ -158,6 +158,8 @@ def _cells(name: str, output: Any, dates: set[str], views: list[View], reader: R
         cells.rows, cells.relation = engine.value(f"create table {table} as from {cells.relation}"), table
     elif hasattr(output, "__arrow_c_stream__"):
         table = engine.new_name()
+        if not isinstance(output, duckdb.DuckDBPyRelation):
+            output = _without_lost_nanoseconds(name, RecordBatchReader.from_arrow(output))
         try:
             engine.connection.register("_output", output)
         except duckdb.InvalidInputException:  # a relation of the user's own connection
@@ -175,6 +177,21 @@ def _cells(name: str, output: Any, dates: set[str], views: list[View], reader: R
     # Code says what it means: a str is text, unless its column is declared otherwise.
     cells.fields = [replace(f, infers=(), json=None) if f.infers == ("moment",) else f for f in cells.fields]
     return cells
+
+
+def _without_lost_nanoseconds(name: str, stream: RecordBatchReader) -> RecordBatchReader | Table:
+    """DuckDB cuts a duration to microseconds."""
+    fine = [n for n, kind in enumerate(stream.schema.types) if kind == DataType.duration("ns")]
+    if not fine:
+        return stream
+    table = stream.read_all()
+    for number in fine:
+        if any(ticks and ticks % 1000 for ticks in table[number].cast(DataType.int64()).to_pylist()):
+            raise RunError(
+                f"The output {name} has nanoseconds in {table.column_names[number]}, which an interval "
+                "cannot hold. Round the column to microseconds, or return it as a number."
+            )
+    return table
 
 
 def _query_over(
