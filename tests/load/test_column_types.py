@@ -63,6 +63,12 @@ def test_an_older_snapshot_sees_the_rows_when_a_type_changes(loader, db):
         assert reader.run("select id from t") == [[1]]
 
 
+def test_a_column_that_has_held_text_stays_text_in_an_emptied_table(loader, db):
+    loader.pipeline(table("append")).load("id,zip\n1,01234\n")
+    db.run("delete from t")
+    assert (counts(loader.load("id,zip\n2,98765\n")), db.types("t")["zip"]) == ({"new": 1}, "text")
+
+
 def test_read_text_keeps_an_empty_column_text(loader, db):
     loader.pipeline(table("append"), sources={"data": {"read": {"text": True}}}).load("id,v\n1,\n")
     assert (counts(loader.load("id,v\n2,5\n")), db.types("t")["v"]) == ({"new": 1}, "text")

@@ -75,6 +75,11 @@ def test_a_file_that_comes_without_its_partner_is_refused(loader, columns, sql):
     assert both.status == "loaded", both.error
 
 
+def test_new_files_are_not_joined_with_a_lookup_that_has_not_come(loader):
+    loader.pipeline(table("append", sql=JOIN), sources={"orders": files(), "people": files(take="all")})
+    assert "people none" in refusal(deliver(loader, {"orders": ORDERS}, partial=["people"]))
+
+
 def test_two_incremental_sources_are_not_joined(loader):
     loader.pipeline(table("append", sql=JOIN), sources={"orders": api("id"), "people": api("id")})
     report = deliver(loader, {"orders": ORDERS, "people": PEOPLE}, partial=["orders", "people"])

@@ -70,16 +70,17 @@ class Application:
                 self.notes += kept.notes
                 self._tables = describe_all(session, self.pipeline)
         self.notes += self._write_notes
+        for write in self._writes:  # the rows may be gone by the next load
+            glance_at_empty_columns(session, write.table)
         for feed in feeds:
             feed.record(self._tables | {write.counts.destination: write.table for write in self._writes})
 
     def _inputs(self, storage: Storage) -> Inputs:
         batch = self.batch
         assert batch.time
+        # A pipe can be read only once, and a batch may be read twice.
         paths = [
-            path
-            if path.is_file()
-            else adopt(part.name, path, self.engine).path  # a pipe can be read only once
+            path if path.is_file() else adopt(part.name, path, self.engine).path
             for part, path in zip(batch.parts, storage.download(batch.parts, self.engine.folder), strict=True)
         ]
         inputs = Inputs.of(batch, paths, batch.time)
@@ -159,9 +160,8 @@ class Application:
         writes: dict[TableWrite, Destination] = {}
         for d in (d for d in self.destinations if d.table):
             recency, rows = recency_of(self.pipeline, d, outputs[d.name], flow, self.engine)
-            writes[
-                TableWrite(session, d, self._tables[d.name], rows, self.engine, recency, self.progress)
-            ] = d
+            table = self._tables[d.name]
+            writes[TableWrite(session, d, table, rows, self.engine, recency, self.progress)] = d
         ordered = _parents_first(list(writes))
         # Deleting first frees unique values, but a parent must wait until its children have let go of it.
         oids = {write.table.oid for write in writes}

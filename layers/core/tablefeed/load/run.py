@@ -76,11 +76,7 @@ class _Load:
             return
         destinations = self._pipeline.destinations
         logged = log.find_batch(batch.id) if run.request else None
-        if (
-            logged
-            and logged.status == "loaded"
-            and (twice := [d.name for d in destinations if d.mode == "append"])
-        ):
+        if logged and logged.status == "loaded" and (twice := [d.name for d in destinations if d.appends]):
             raise RunError(
                 f"The batch has loaded already, and a reload would append its rows to {twice[0]} again."
             )

@@ -57,15 +57,16 @@ def refuse_uneven_join(pipeline: Pipeline, wiring: Wiring, destination: Destinat
     """A file is taken once, so one that comes a run before its partner would never be joined with it."""
     files = Counter(part.source for part in batch.parts)
     for joined in wiring.joins(destination):
-        names = sorted(name for name in joined if pipeline.sources[name].keeps_cursor)
-        paired = {files[name] for name in names if pipeline.sources[name].takes_new_files_of_a_pattern}
-        is_even = len(paired) <= 1 and len({bool(files[name]) for name in names}) <= 1
-        if not is_even and set(names) & set(batch.partial):
-            brought = " and ".join(f"{name} {files[name] or 'none'}" for name in names)
+        once = {name for name in joined if pipeline.sources[name].keeps_cursor}
+        paired = {files[name] for name in once if pipeline.sources[name].takes_new_files_of_a_pattern}
+        lacking = {name for name in joined & set(batch.partial) if not files[name] or name not in once}
+        is_uneven = lacking or (len(paired) > 1 and once & set(batch.partial))
+        if is_uneven and any(files[name] for name in once):
+            brought = " and ".join(f"{name} {files[name] or 'none'}" for name in sorted(joined))
             raise RunError(
-                f"{destination.name} combines sources that take each file once, and their new files do not pair up: "
-                f"{brought}. Rows whose partners come in another run would be lost. Set  take: all  on these "
-                "sources, with mode upsert or sync, or load each into its own table and join them there."
+                f"{destination.name} combines sources whose files do not pair up in this run: {brought}. A file "
+                "is taken once, so rows whose partners come in another run would be lost. Set  take: all  on all "
+                "of them, with mode upsert or sync, or load each into its own table and join them there."
                 + " Or run again when the other files have come."
                 * (batch.location is None)
             )
