@@ -143,6 +143,11 @@ def test_a_header_narrower_than_its_rows_is_not_taken_for_a_title(feed, text):
     assert not feed.db.exists("t")
 
 
+def test_a_header_alone_is_no_rows(feed):
+    feed.load(CLEAN)
+    assert feed.load("sku,part,grams\n")["rows_read"] == 0
+
+
 def test_a_header_of_hundreds_of_columns(feed):
     names = [f"Q{number}" for number in range(700)]
     feed.load("Survey\n" + ",".join(names) + "\n" + (",".join(map(str, range(700))) + "\n") * 60)

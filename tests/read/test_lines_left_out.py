@@ -61,6 +61,7 @@ def test_a_row_with_the_tables_shape_is_data_whatever_its_words(feed, text, expe
         ("Ida,,Oslo\nJon,5,Bern\nKai,6,Rome\n", "read.header"),
         ("1,none\n2,5\n3,6\n", "read.header"),
         ("Ida,4\nJon,ill\nKai,ill\n", "read.header"),
+        ('n,town,land\n1,Oslo,NO\n2,",NO\n3,",NO\n', "read.escape"),
         ("7::10::4\n7::25::3\n", "read.delimiter"),
     ],
 )  # fmt: skip

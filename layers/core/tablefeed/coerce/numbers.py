@@ -142,6 +142,8 @@ def _steps(target: PgType, spelling: Spelling, whole_digits: int, scale: int) ->
         return (when(f"{spelling.pattern()}|{_NOT_FINITE}", plain), *_float_steps(target))
     duck_type, kept = _exact_type(target, whole_digits, scale)
     if duck_type and not spelling.exponent:
+        if target == NUMERIC and not spelling.fraction:  # a longer fraction, even of zeros, raises the scale
+            spelling = replace(spelling, fraction=rf"\d{{1,{kept}}}" if kept else r"[^\s\S]")
         return (when(spelling.pattern(decimals=kept), f"try_cast({plain} as {duck_type})"),)
     steps = (when(spelling.pattern(), plain), *_WITHOUT_EXPONENT)
     fraction = r"\d*" if kept is None else rf"\d{{0,{kept}}}0*"

@@ -140,7 +140,6 @@ class Reader:
     keys: Sequence[str] = ()  # the columns that identify a row in some destination
     remembered: Mapping[str, Remembered] = field(default_factory=dict)  # by column, from earlier batches
     learned: dict[str, Remembered] = field(default_factory=dict)  # the same, with this batch
-    keeps_spelling: Callable[[str], bool] = lambda name: False  # whether a column's numbers load as text
 
     def learn(self, column: str, facts: Mapping[str, Any]) -> None:
         """Takes the place of what an earlier try at this batch learned about the column's values."""

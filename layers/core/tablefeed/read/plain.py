@@ -194,7 +194,23 @@ class PlainFile:
                 self._sample.append(self._plain(row))
                 self.sample_is_padded = self.sample_is_padded or bool(self._padding.search(row.text))
 
+    def _refuse_ditto_marks(self, text: bytes) -> None:
+        """Two of them read as one quoted value, which would swallow the rows between."""
+        separator, width = self._dialect.delimiter.encode(), self._layout.width
+        if self._reader.settings.escape or text.count(separator) != (width - 1) * len(
+            lines := text.splitlines()
+        ):
+            return
+        rows = [[cell.strip() for cell in line.split(separator)] for line in lines]
+        if width > 1 and {len(row) for row in rows} == {width} and b'"' in rows[0] and b'"' in rows[-1]:
+            raise RunError(
+                f"{self._file.name}, line {self._line}: a lone quote could be a ditto mark, or start a value of "
+                f"{len(lines)} lines. Set read.escape to none for a ditto mark, or to double for a long value."
+            )
+
     def _keep(self, end: int, rows: int, lines: int) -> None:
+        if lines > rows:
+            self._refuse_ditto_marks(self._data[self._at : end])
         if self._kept[1] != self._at:
             self._flush()
             self._kept = (self._at, self._at)
@@ -220,6 +236,8 @@ class PlainFile:
     def _rewrite(self, row: Row) -> None:
         if row.broken:
             raise self._broken_quote(row)
+        if row.lines > 1 and row.quoted:
+            self._refuse_ditto_marks(row.text.encode())
         if not row.filled and not (row.quoted and self._layout.width == 1):
             self._note_blank(row)
         elif fault := self._fault(row):

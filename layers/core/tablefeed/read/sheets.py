@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import date, time
 from string import digits
-from typing import IO, Any, cast
+from typing import IO, Any
 from xml.etree import ElementTree
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -39,7 +39,7 @@ class _Survey:
     odd_moments: dict[str, OddMoment] = field(default_factory=dict)  # by cell
 
 
-def open_sheet(file: File, reader: Reader) -> CalamineSheet:
+def open_sheet(file: File, reader: Reader) -> "Sheet":
     try:
         surveys = _survey_sheets(file)
         with file.path.open("rb") as handle, CalamineWorkbook.from_filelike(handle) as book:
@@ -59,7 +59,7 @@ def open_sheet(file: File, reader: Reader) -> CalamineSheet:
         )
     if not sheet.height:
         raise RunError(f"{file.name}: the sheet {shown(name)} is empty.")
-    return cast(CalamineSheet, Sheet(sheet, surveys[name].odd_moments, file.name))
+    return Sheet(sheet, surveys[name].odd_moments, file.name)
 
 
 class Sheet:

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tablefeed.coerce.others import TEXT_TYPES
 from tablefeed.pipeline.model import Source
 from tablefeed.read.cells import Cells, Reader
 from tablefeed.read.columns import Known, find_declared, name_by_position, want
 from tablefeed.read.drift import Drift
 from tablefeed.read.engine import blaming
 from tablefeed.read.merge import merge
-from tablefeed.read.names import match_key
 from tablefeed.read.parts import read_parts
 from tablefeed.read.typed import Typed, stage, stream
 
@@ -23,14 +21,8 @@ class SourceRows:
     ) -> None:
         declared = {column.from_ or name: column.type for name, column in source.columns.items()}
         types = {column.name: column.type for column in known} | declared
-        as_text = {
-            match_key(name)
-            for name, kind in types.items()
-            if kind and kind.name in (*TEXT_TYPES, "json", "jsonb")
-        }
         reader.expected = list(declared or types)
         reader.paths = [column.from_ for column in source.columns.values() if column.from_]
-        reader.keeps_spelling = lambda name: source.read.text or match_key(name) in as_text
         self.reader = reader
         with blaming(f"Source {reader.source}"):
             pieces = read_parts(files, source.select, reader)

@@ -6,13 +6,13 @@ from datetime import date, time, timedelta
 from itertools import chain, islice
 from typing import Any
 
-from python_calamine import CalamineSheet, CellError
+from python_calamine import CellError
 
 from tablefeed.read.cell_table import CHUNK_CELLS, CellTable
 from tablefeed.read.cells import ANY_FAMILY, Cells, Field, Origin, Places, Reader, markless
 from tablefeed.read.delimited import filler_test
 from tablefeed.read.engine import literal
-from tablefeed.read.sheets import open_sheet
+from tablefeed.read.sheets import Sheet, open_sheet
 from tablefeed.read.tokens import Row
 from tablefeed.read.unwrap import File
 from tablefeed.read.values import text_chunk
@@ -44,7 +44,7 @@ def read_workbook(file: File, reader: Reader) -> Cells:
     return cells
 
 
-def _unmerged(sheet: CalamineSheet) -> Iterator[list[Any]]:
+def _unmerged(sheet: Sheet) -> Iterator[list[Any]]:
     """A label or date merged down over rows belongs to each. An amount stays in the first, to be summed once."""
     left = sheet.start[1] if sheet.start else 0
     spans: dict[int, list[tuple[int, int]]] = {}

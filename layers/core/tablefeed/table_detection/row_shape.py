@@ -40,7 +40,7 @@ def set_apart(rows: Sequence[Row]) -> list[bool]:
     """For each row, whether more blank lines are above it than the file puts between all rows."""
     gaps = [below.line - above.line - above.lines for above, below in pairwise(rows)]
     usual = min(gaps, default=0) if len(gaps) > 1 else 0
-    return [False, *(gap > usual for gap in gaps)]
+    return [False, *(gap > usual for gap in gaps)][: len(rows)]
 
 
 def table_rows(rows: Sequence[Row]) -> list[Row]:
