@@ -165,6 +165,16 @@ def test_an_expired_position_starts_the_pass_again(feed, serve):
     assert "began at the first" in feed.notes
 
 
+def test_a_fetch_that_would_split_a_scope_fails_at_the_deadline(feed, serve):
+    api = serve(
+        lambda seen: Answer([{"id": 1, "at": 1}], fault=None if seen.query["page"] == "1" else "stall")
+    )
+    scoped = {"destinations": [{"table": "things", "mode": "replace", "scope": ["at"]}]}
+    feed.write(http={"url": api.url, "paging": "page_number", "incremental": INCREMENTAL}, top=scoped)
+    with pytest.raises(RunError, match="time ended"):
+        feed.run(seconds=1)
+
+
 def test_the_deadline_closes_the_batch_in_the_middle_of_a_reply(feed, serve):
     api = serve(
         lambda seen: Answer([{"id": 1, "at": 1}], fault=None if seen.query["page"] == "1" else "stall")

@@ -85,6 +85,16 @@ def test_spellings_are_remembered_for_columns_that_sql_reads(feed):
     assert "earlier batches" in feed.run(THROUGH_SQL, s="v;day\n1;04/25/2024\n")["error"]
 
 
+@pytest.mark.parametrize("destination", [{"sql": "from s"}, {"columns": {"v": "numeric"}}])
+def test_ambiguous_text_is_no_fraction_after_a_transform(feed, destination):
+    feed.db.run("create table t (v numeric)")
+    pipeline = {"sources": {"s": {}}, "destinations": [{"table": "t", "mode": "append", **destination}]}
+    assert "could be 1.234 or 1234" in feed.run(pipeline, s="n;v\n1;1.234\n2;987\n")["error"]
+    pipeline["sources"]["s"] = {"read": {"decimal": ","}}
+    feed.run(pipeline, s="n;v\n1;1.234\n2;987\n")
+    assert feed.db.values("t") == [("1234",), ("987",)]
+
+
 def test_a_column_that_was_text_stays_text_for_sql(feed):
     feed.run(THROUGH_SQL, s=column_file(["A-1"]))
     feed.run(THROUGH_SQL, s=column_file(["1.1", "2.25", "1,204.5"]))

@@ -26,7 +26,6 @@ _EXPLAINED = {
     "delimiter": "between fields",
     "skip": "lines above the header",
     "header": "whether the first row holds the names",
-    "units": "a row of units follows the header",
     "decimal": "the decimal mark",
 }
 

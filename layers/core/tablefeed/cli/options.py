@@ -98,6 +98,9 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
         "--escape", choices=("double", "backslash", "none"), help="how a quote is written inside quotes"
     )
     group.add_argument("--skip", metavar="N", help="lines above the header")
+    group.add_argument(
+        "--units", action=argparse.BooleanOptionalAction, help="whether a row of units follows the header"
+    )
     group.add_argument("--footer", metavar="TEXT", help="what the footer starts with, or its count of rows")
     group.add_argument("--decimal", metavar="C", help="the decimal mark: . or ,")
     group.add_argument(

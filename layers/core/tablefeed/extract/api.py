@@ -65,7 +65,8 @@ class ApiSource:
                 [partial(self._fetch_series, series) for series in self._series], self._http.parallel
             )
         if unfinished := [series.failure for series in self._series if series.failure]:
-            if not self._http.incremental or not any(series.answers for series in self._series):
+            can_go_on = self._http.incremental and self._job.pipeline.may_split_a_fetch
+            if not can_go_on or not any(series.answers for series in self._series):
                 raise max(unfinished, key=lambda failure: bool(str(failure)))
             self._job.notes.append("the run's time ended; the next run goes on from here.")
         parts = self._parts()

@@ -136,6 +136,7 @@ class Reader:
     notes: list[str]
     expected: Sequence[str] = ()  # names that the header probably has
     paths: Sequence[str] = ()  # `from:` settings, which may reach into JSON
+    delimiter: str | None = None  # of the files that a transform's text came from
     other_rows: int = 0  # in the batch's other sources, which count towards a share of rejects
     keys: Sequence[str] = ()  # the columns that identify a row in some destination
     remembered: Mapping[str, Remembered] = field(default_factory=dict)  # by column, from earlier batches

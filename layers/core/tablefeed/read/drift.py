@@ -57,7 +57,10 @@ class Drift:
         ]
         expected = self._earlier.keys() | self._declared.keys() | self._in_table
         new = [field.name for key, field in fields.items() if key not in expected and not field.is_sparse]
-        if gone and new:
+        is_no_table = (
+            not cells.rows and not fields.keys() & expected
+        )  # such as an error's text, refused later
+        if gone and new and not is_no_table:
             raise RunError(
                 f"{cells.name} no longer has {', '.join(gone[:10])}, and now has {', '.join(new[:10])}. "
                 f"If a column was renamed, declare it, as in  {gone[0]}: {{from: {new[0]}}},  or rename it in the "

@@ -114,7 +114,7 @@ class Planner:
             decimal=settings.decimal,
             neighbours=neighbours or {},
             wants_proof=wants_proof,
-            delimiter=self._cells.delimiter,
+            delimiter=self._cells.delimiter or self._reader.delimiter,
             day_first=settings.day_first,
             timezone=settings.timezone,
             format=column.format,

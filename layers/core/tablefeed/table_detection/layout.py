@@ -60,7 +60,7 @@ def find_layout(rows: list[Row], reader: Reader, file: str) -> Layout:
         if is_proved:
             reader.note_skipped(file, "a row of units" if settings.units else "an underline", [row.line])
         elif faulty_rows := int(may_be_units(row, body[1:])):
-            reason = "this may be a row of units (set read.units to true to skip it, or to false to load it)"
+            reason = "this may be a row of units (set read.units or --units to skip it; false or --no-units loads it)"
             reader.reject_row(file, row.line, reason, row.text)
         if is_proved or faulty_rows:
             last_above, body = row.line, body[1:]

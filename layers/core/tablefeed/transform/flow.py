@@ -167,7 +167,19 @@ class Flow:
         reader = Reader(
             self._engine, name, settings, self.rejects, self._output_notes, other_rows=self.rows_read
         )
+        reader.delimiter = self._doubtful_delimiter()
         return self._remembering(reader, f"output {name}")  # a table may have a source's name
+
+    def _doubtful_delimiter(self) -> str | None:
+        """Text such as 1.234 that passes through a transform is as ambiguous as it was in its source."""
+        marks: set[str | None] = {rows.reader.settings.decimal for rows in self.sources.values()}
+        marks |= {
+            facts.decimal_mark for rows in self.sources.values() for facts in rows.reader.learned.values()
+        }
+        delimiters = {rows.cells.delimiter for rows in self.sources.values()} | (
+            {";"} if "," in marks else set()
+        )
+        return None if marks - {None} == {"."} else next((d for d in ";\t|" if d in delimiters), None)
 
     def _remembering(self, reader: Reader, source: str) -> Reader:
         return replace(
