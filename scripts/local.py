@@ -10,9 +10,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from tablefeed.aws.clients import s3
-from tablefeed.load.database import Database
 from tablefeed.local.cloud import local_cloud
 from tablefeed.local.postgres import private_postgres
+from tablefeed.postgres.session import Database
 
 
 async def _pipe(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -1,6 +1,9 @@
 import itertools
 import json
 import os
+import tempfile
+import time
+import uuid
 from dataclasses import dataclass
 from textwrap import dedent
 
@@ -8,9 +11,13 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tablefeed.cli.main import main
-from tablefeed.load.database import Database
+from tablefeed.formats.csv import grammar, normalized
+from tablefeed.formats.json import flat_lines
 from tablefeed.local.postgres import private_postgres
-from tablefeed.read.engine import quoted
+from tablefeed.postgres.session import Database
+from tablefeed.sql import quoted
+from tablefeed.transform import flow
+from tests.loader import Loader
 
 os.environ.update(
     AWS_ACCESS_KEY_ID="testing",
@@ -140,3 +147,62 @@ class Feed:
 def feed(db, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return Feed(db, tmp_path, capsys)
+
+
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """Sends a small file down every path that is otherwise kept for large ones."""
+    monkeypatch.setattr(flow, "STREAMED_FROM_ROWS", 0)
+    monkeypatch.setattr(flat_lines, "WORTHWHILE_BYTES", 0)
+    monkeypatch.setattr(grammar, "_WORTH_A_QUERY", 0)
+    monkeypatch.setattr(normalized, "BLOCK_BYTES", 256)
+    monkeypatch.setattr(normalized, "SMALL_BLOCK_BYTES", 64)
+    monkeypatch.setattr(normalized, "SAMPLE_ROWS", 4)
+
+
+@pytest.fixture
+def loader(db, tmp_path, monkeypatch):
+    """Whatever a test does to its loads, they must leave no scratch files."""
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    yield Loader(db.url, tmp_path)
+    assert list(scratch.iterdir()) == []
+
+
+@pytest.fixture(params=["staged", "streamed"])
+def both_paths(request, monkeypatch):
+    if request.param == "streamed":
+        monkeypatch.setattr(flow, "STREAMED_FROM_ROWS", 0)
+
+
+@pytest.fixture
+def as_role(db):
+    """Makes a role that may create the run log, and gives the URL that logs in as it."""
+    made = []
+
+    def make(grants="select", name=None):
+        made.append(role := name or f"writer_{uuid.uuid4().hex[:8]}")
+        database = db.database
+        db.run(
+            f"create role {role} login password 'secret'; grant create on database {database.name} to {role}"
+        )
+        db.run(grants.replace("ROLE", role))
+        return f"postgresql://{role}:secret@{database.host}:{database.port}/{database.name}"
+
+    yield make
+    for role in made:
+        db.run(f"drop owned by {role} cascade; drop role {role}")
+
+
+@pytest.fixture
+def wait_for_waiters(db):
+    def wait(count):
+        query = "select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
+        give_up = time.monotonic() + 30
+        with db.database.connect() as session:
+            while session.value(query) < count:
+                assert time.monotonic() < give_up
+                time.sleep(0.01)
+
+    return wait

@@ -12,9 +12,9 @@ from tablefeed.aws.clients import client
 from tablefeed.aws.login import stack_database
 from tablefeed.aws.receipts import recent_receipts
 from tablefeed.errors import RunError
-from tablefeed.load.database import Database
 from tablefeed.local.cloud import Context, handler_of
 from tablefeed.local.postgres import private_postgres
+from tablefeed.postgres.session import Database
 from tests.stack.deployment import Deployment
 
 ROWS = b"id,name\n1,Ada\n"

@@ -5,9 +5,6 @@ import json
 import pytest
 
 from tests.extract.api_server import api_server
-from tests.load.conftest import as_role
-
-__all__ = ["as_role"]
 
 ROWS = {"data": [{"id": 1, "name": "Ada", "day": "2026-03-01", "later": None}]}
 COLUMNS = {"id": "integer", "name": "text"}

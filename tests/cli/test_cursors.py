@@ -8,8 +8,8 @@ from itertools import count
 import pytest
 
 from tablefeed.aws.receipts import batch_receipts
-from tablefeed.load.run_log import RunLog
 from tablefeed.local.sftp_server import sftp_server
+from tablefeed.run.log import RunLog
 from tests.extract.api_server import api_server
 
 APPEND = {"table": "t", "mode": "append"}

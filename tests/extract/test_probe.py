@@ -9,8 +9,8 @@ import pytest
 from tablefeed.errors import PassingError, RunError
 from tablefeed.local.sftp_server import sftp_server
 from tests.extract.api_server import Answer
-from tests.extract.ftp_server import PASSWORD, ftp_server
-from tests.extract.test_paging import PAGINGS, paged
+from tests.extract.files.ftp_server import PASSWORD, ftp_server
+from tests.extract.http.test_paging import PAGINGS, paged
 
 
 @pytest.mark.parametrize("paging", PAGINGS.values(), ids=PAGINGS)

@@ -10,9 +10,9 @@ import pytest
 import trustme
 
 from tablefeed.cli.demo import NAMES
-from tablefeed.load.database import Database
 from tablefeed.local.cloud import PROJECT, local_cloud
 from tablefeed.local.postgres import free_port
+from tablefeed.postgres.session import Database
 from tests.stack.deployment import Deployment
 from tests.stack.runtime import PYTHON, lambda_environment, running
 

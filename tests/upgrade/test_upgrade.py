@@ -17,12 +17,12 @@ from tablefeed.aws import keys
 from tablefeed.aws.receipts import batch_receipts
 from tablefeed.batch import Batch
 from tablefeed.extract.run import extract
-from tablefeed.load.run_log import read_runs
 from tablefeed.local.cloud import local_cloud
 from tablefeed.local.sftp_server import sftp_server
 from tablefeed.pipeline.file import read_pipeline
+from tablefeed.run.log import read_runs
 from tests.extract.api_server import api_server
-from tests.load.loader import Loader, counts
+from tests.loader import Loader, counts
 
 
 @pytest.fixture(autouse=True)

@@ -13,10 +13,10 @@ from tablefeed.aws.storage import BucketStorage
 from tablefeed.aws.telemetry import logger, record_run
 from tablefeed.batch import Batch
 from tablefeed.errors import RunError, UsageError
-from tablefeed.load.database import Database
-from tablefeed.load.run import fail_batch, load_batch, skip_batch
 from tablefeed.pipeline.model import Pipeline
+from tablefeed.postgres.session import Database
 from tablefeed.report import Report
+from tablefeed.run.actions import fail_batch, load_batch, skip_batch
 
 
 def load_message(message: Event | str, pipelines: Path, deadline: float) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from tablefeed.aws.clients import calling, client
 from tablefeed.aws.secrets import read_secret
 from tablefeed.errors import PassingError
-from tablefeed.load.database import Database
+from tablefeed.postgres.session import Database
 
 
 def stack_database() -> Database:

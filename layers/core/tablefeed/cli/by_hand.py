@@ -15,18 +15,18 @@ from pathlib import Path
 from tablefeed.batch import Batch, Part
 from tablefeed.cli.options import STATE_FOLDER, open_database
 from tablefeed.cli.output import progress_bar, show_report
+from tablefeed.duck import open_engine
 from tablefeed.errors import PassingError, RunError, UsageError
-from tablefeed.load.catalog import exists
-from tablefeed.load.database import Database
-from tablefeed.load.files import file_name
-from tablefeed.load.migrate import migrate
-from tablefeed.load.run import load_batch
-from tablefeed.load.run_log import RunLog
-from tablefeed.load.storage import Folder
 from tablefeed.pipeline.model import Pipeline
 from tablefeed.pipeline.variables import with_overrides
-from tablefeed.read.engine import open_engine
+from tablefeed.postgres.catalog import exists
+from tablefeed.postgres.session import Database
+from tablefeed.run.actions import load_batch
 from tablefeed.run.feeds import former_cursors
+from tablefeed.run.files import file_name
+from tablefeed.run.log import RunLog
+from tablefeed.run.migrate import migrate
+from tablefeed.run.storage import Folder
 from tablefeed.transform.wiring import Wiring
 
 

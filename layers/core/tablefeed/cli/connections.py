@@ -11,12 +11,12 @@ from tablefeed.batch import Part
 from tablefeed.cli.by_hand import look_up_secret
 from tablefeed.errors import TablefeedError, UsageError
 from tablefeed.extract.probe import probe
-from tablefeed.load.bookkeeping import SESSION_SETTINGS
-from tablefeed.load.database import Session
-from tablefeed.load.migrate import check_run_log
 from tablefeed.local.postgres_programs import OLDEST_VERSION
 from tablefeed.pipeline.model import Pipeline
 from tablefeed.pipeline.remote import REFERENCE
+from tablefeed.postgres.session import Session
+from tablefeed.run.coordinator import SESSION_SETTINGS
+from tablefeed.run.migrate import check_run_log
 from tablefeed.run.rehearsal import Step, rehearse
 
 

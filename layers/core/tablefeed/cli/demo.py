@@ -6,14 +6,13 @@ from typing import Any
 
 from tablefeed.cli.output import exit_status, say, show, show_json, show_report, table
 from tablefeed.errors import UsageError
-from tablefeed.load.database import Session
 from tablefeed.local.cloud import EXAMPLES
 from tablefeed.local.examples import example_cloud, run_example
 from tablefeed.local.postgres import private_postgres
 from tablefeed.pipeline.file import read_pipeline
-from tablefeed.pipeline.model import table_parts
-from tablefeed.read.engine import quoted
+from tablefeed.postgres.session import Session
 from tablefeed.report import Report
+from tablefeed.sql import quoted, table_parts
 
 EXAMPLE = "tablefeed demo courses"
 

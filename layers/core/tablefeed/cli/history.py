@@ -13,9 +13,9 @@ from tablefeed.aws.stack import Stack
 from tablefeed.cli import options
 from tablefeed.cli.deployment import add_stack, find_stack, stack_words
 from tablefeed.errors import UsageError
-from tablefeed.load.database import Session
-from tablefeed.load.run_log import read_rejects, read_runs
+from tablefeed.postgres.session import Session
 from tablefeed.report import Reject, Report
+from tablefeed.run.log import read_rejects, read_runs
 
 # A receipt is one call to S3, so a search goes further back only when it must.
 LOOK_BACK = (20, 200, 2000)

@@ -13,11 +13,11 @@ from tablefeed.cli import options
 from tablefeed.cli.by_hand import fetched, new_batch
 from tablefeed.cli.output import command_line, say, show, show_json
 from tablefeed.cli.preview import previewed, sample_pipeline
+from tablefeed.coerce.typed import TypedColumn
 from tablefeed.errors import UsageError
-from tablefeed.extract.more import ADVICE
-from tablefeed.read.names import column_names
-from tablefeed.read.rejects import in_quotes
-from tablefeed.read.typed import TypedColumn
+from tablefeed.extract.http.completeness import ADVICE
+from tablefeed.messages import in_quotes
+from tablefeed.names import column_names
 
 EXAMPLE = "tablefeed init orders https://api.example.com/orders"
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from tablefeed.errors import UsageError
-from tablefeed.load.database import Database
 from tablefeed.pipeline.model import Read
+from tablefeed.postgres.session import Database
 
 STATE_FOLDER = Path(".tablefeed")
 URL_VARIABLE = "TABLEFEED_DATABASE_URL"

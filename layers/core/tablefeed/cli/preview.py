@@ -13,12 +13,12 @@ from tablefeed.batch import Batch
 from tablefeed.cli import options
 from tablefeed.cli.by_hand import fetched, new_batch
 from tablefeed.cli.output import REJECTS_PRINTED, rejects_table, say, show, show_json, table
+from tablefeed.coerce.typed import Typed
+from tablefeed.duck import Engine, open_engine
 from tablefeed.errors import RunError
 from tablefeed.pipeline.file import SUFFIXES, build_pipeline, read_pipeline
 from tablefeed.pipeline.model import Pipeline
 from tablefeed.pipeline.settings import Amount
-from tablefeed.read.engine import Engine, open_engine
-from tablefeed.read.typed import Typed
 from tablefeed.transform.flow import Flow, Inputs
 
 EXAMPLE = "tablefeed preview export.csv --encoding cp1252"

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from tablefeed.coerce.reading import Clues, Values, X, compiled
-from tablefeed.read.engine import literal
+from tablefeed.sql import literal
 
 _CURRENCY = r"(?:US|[ARCS]|AU|CA|NZ|HK|MX)?[$]|[€£¥₹₩₽₺₪₫₱฿]"
 _SPACE = "[ \u00a0\u202f]*"

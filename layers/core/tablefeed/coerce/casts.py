@@ -2,10 +2,10 @@
 
 import re
 
-from tablefeed.coerce.numbers import INTEGERS, WIDEST_DECIMAL
+from tablefeed.cells.model import Field
+from tablefeed.coerce.numbers import WIDEST_DECIMAL
 from tablefeed.coerce.reading import Reading, X
-from tablefeed.pipeline.pgtype import NUMERIC, PgType
-from tablefeed.read.cells import Field
+from tablefeed.pgtype import INTEGERS, NUMERIC, PgType
 
 _SAME = {
     "BOOLEAN": "boolean",

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tablefeed.coerce.number_spelling import OTHER_MARK, Spelling
 from tablefeed.coerce.reading import Clues, Doubt, Values, X, are_strays, fitting
-from tablefeed.read.engine import matches
+from tablefeed.sql import matches
 
 AMBIGUOUS = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"  # a fraction to some, and thousands to others
 
@@ -15,7 +15,7 @@ _Found = tuple[int, str]  # a count of values, and one of them
 
 
 @dataclass(frozen=True)
-class Mark:
+class DecimalMark:
     decimal: str | None  # None where no value has one
     is_proved: bool = False
     shows_thousands: bool = False  # a value such as 1,204.5 proves the thousands mark too
@@ -32,13 +32,13 @@ class _Evidence:
     has_round_thousands: bool
 
 
-def settle_mark(values: Values, clues: Clues, is_integer: bool) -> Mark:
+def settle_mark(values: Values, clues: Clues, is_integer: bool) -> DecimalMark:
     if clues.plain_numbers or clues.decimal:
-        return Mark("." if clues.plain_numbers else clues.decimal)
+        return DecimalMark("." if clues.plain_numbers else clues.decimal)
     return _without_counting(values, clues, is_integer) or _weigh(_gather(clues), clues, is_integer)
 
 
-def _without_counting(values: Values, clues: Clues, is_integer: bool) -> Mark | None:
+def _without_counting(values: Values, clues: Clues, is_integer: bool) -> DecimalMark | None:
     """The verdict, if no count could change it. A value that speaks against it will not fit, and is seen then."""
     marked = {value: count for value, count in values.items() if "." in value or "," in value}
     point, comma = (set(fitting(Spelling.widest(mark, clues).pattern(), marked)) for mark in ".,")
@@ -51,14 +51,18 @@ def _without_counting(values: Values, clues: Clues, is_integer: bool) -> Mark | 
             clues.delimiter in (",", None)
             and not (is_integer or clues.neighbours or any("," in v for v in comma))
         )
-        return Mark(remembered or ("." if comma else None)) if remembered or is_customary else None
+        return DecimalMark(remembered or ("." if comma else None)) if remembered or is_customary else None
     mark, proofs = proved[0]
     is_grouped = any(OTHER_MARK[mark] in value for value in proofs)
     is_customary = mark == ("," if clues.delimiter == ";" else ".")
     is_unopposed = (is_grouped and is_customary) or (
         not is_integer and not any(OTHER_MARK[mark] in value for value in point | comma)
     )
-    return Mark(mark, True, is_grouped) if remembered == mark or (is_unopposed and not remembered) else None
+    return (
+        DecimalMark(mark, True, is_grouped)
+        if remembered == mark or (is_unopposed and not remembered)
+        else None
+    )
 
 
 def _gather(clues: Clues) -> _Evidence:
@@ -78,7 +82,7 @@ def _gather(clues: Clues) -> _Evidence:
     return _Evidence(proofs, grouped, ambiguous, bool(found[6][0]), bool(found[7][0]))
 
 
-def _weigh(evidence: _Evidence, clues: Clues, is_integer: bool) -> Mark:
+def _weigh(evidence: _Evidence, clues: Clues, is_integer: bool) -> DecimalMark:
     """A few values never overrule the reading that many others would have without them."""
     remembered, custom = clues.remembered.decimal_mark, _customary_mark(evidence, clues, is_integer)
     proofs = {mark: count for mark, (count, _) in evidence.proofs.items()}
@@ -92,19 +96,19 @@ def _weigh(evidence: _Evidence, clues: Clues, is_integer: bool) -> Mark:
             why = (
                 f"has a decimal {_NAMES[mark]}, and earlier batches had a decimal {_NAMES[other]}. {_ADVICE}"
             )
-            return Mark(mark, doubt=Doubt(evidence.proofs[mark][1], why, contradicts=True))
+            return DecimalMark(mark, doubt=Doubt(evidence.proofs[mark][1], why, contradicts=True))
         is_mixed = not are_strays(proofs[other], support[mark])
-        return Mark(mark, not is_mixed, is_grouped, is_mixed)
+        return DecimalMark(mark, not is_mixed, is_grouped, is_mixed)
     if not ambiguous:
-        return Mark(remembered)
+        return DecimalMark(remembered)
     unproved = remembered or _by_neighbours(evidence, clues, custom)
     if unproved:
         against = OTHER_MARK[unproved]
         if not evidence.grouped[against][0] and are_strays(proofs[against], ambiguous + proofs[unproved]):
-            return Mark(unproved)
+            return DecimalMark(unproved)
     value = max(evidence.ambiguous.values())[1]
     either = f"could be {value.replace(',', '.')} or {value.replace(',', '').replace('.', '')}."
-    return Mark(".", doubt=Doubt(value, f"{either} {_ADVICE}", contradicts=bool(remembered)))
+    return DecimalMark(".", doubt=Doubt(value, f"{either} {_ADVICE}", contradicts=bool(remembered)))
 
 
 def _customary_mark(evidence: _Evidence, clues: Clues, is_integer: bool) -> str | None:

@@ -17,8 +17,8 @@ from tablefeed.coerce.reading import (
     when,
 )
 from tablefeed.errors import RunError
-from tablefeed.pipeline.pgtype import PgType
-from tablefeed.read.engine import literal, matches
+from tablefeed.pgtype import PgType
+from tablefeed.sql import literal, matches
 
 MOMENT_TYPES = ("date", "timestamp", "timestamptz")
 

@@ -4,15 +4,13 @@ from dataclasses import replace
 from decimal import Decimal
 
 from tablefeed.coerce.amounts import find_amounts
-from tablefeed.coerce.decimal_mark import AMBIGUOUS, Mark, settle_mark
+from tablefeed.coerce.decimal_mark import AMBIGUOUS, DecimalMark, settle_mark
 from tablefeed.coerce.number_spelling import Spelling
 from tablefeed.coerce.reading import NOTHING, Clues, Reading, Values, X, compiled, fitting, when
-from tablefeed.pipeline.pgtype import BIGINT, NUMERIC, PgType
-from tablefeed.read.engine import matches
+from tablefeed.pgtype import BIGINT, INTEGERS, NUMERIC, PgType
+from tablefeed.sql import matches
 
-INTEGERS = ("smallint", "integer", "bigint")
 FLOATS = {"real": ("float", 6), "double precision": ("double", 15)}  # DuckDB's name, and the digits it keeps
-NUMBER_TYPES = (*INTEGERS, *FLOATS, "numeric")
 WIDEST_DECIMAL = 38  # DuckDB's; wider values travel as text
 
 _NOT_FINITE = "(?i:[-+]?inf(?:inity)?|nan)"
@@ -74,7 +72,7 @@ def _may_be_numbers(values: Values, clues: Clues) -> bool:
     return all(map(compiled(either).fullmatch, values))
 
 
-def _refused(mark: Mark, clues: Clues) -> str:
+def _refused(mark: DecimalMark, clues: Clues) -> str:
     """A pattern for numbers that would load as something that their writer may not have meant."""
     patterns = [AMBIGUOUS] * mark.is_mixed
     if clues.inferred and not clues.plain_numbers:
@@ -84,7 +82,7 @@ def _refused(mark: Mark, clues: Clues) -> str:
     return "|".join(patterns)
 
 
-def _explanation(values: Values, mark: Mark, clues: Clues) -> str:
+def _explanation(values: Values, mark: DecimalMark, clues: Clues) -> str:
     if mark.is_mixed:
         return f' with the decimal mark "{mark.decimal}" (the column has both marks: set read.decimal)'
     if clues.inferred and fitting(rf"(?:\+|-?0)\d.*|{_refused(mark, clues) or _CODE}", values):

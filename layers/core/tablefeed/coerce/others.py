@@ -1,11 +1,8 @@
 """The types that have one spelling: text, booleans, identifiers, JSON and addresses."""
 
 from tablefeed.coerce.reading import Reading, X, when
-from tablefeed.pipeline.pgtype import PgType
-from tablefeed.read.engine import literal, matches
-
-TEXT_TYPES = ("text", "varchar", "char")
-JSON_TYPES = ("json", "jsonb")
+from tablefeed.pgtype import JSON_TYPES, TEXT_TYPES, PgType
+from tablefeed.sql import literal, matches
 
 _TRUE, _FALSE = ("true", "t", "yes", "y", "on", "1", "1.0"), ("false", "f", "no", "n", "off", "0", "0.0")
 _HEX = "[0-9a-fA-F]"

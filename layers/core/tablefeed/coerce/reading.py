@@ -7,8 +7,8 @@ from functools import cache
 from typing import Any
 
 from tablefeed.column_memory import Remembered
-from tablefeed.pipeline.pgtype import TEXT, PgType
-from tablefeed.read.engine import matches
+from tablefeed.pgtype import TEXT, PgType
+from tablefeed.sql import matches
 
 X = "\0"  # in a step's SQL: the value from the step before. No quoted literal holds this character.
 

@@ -3,8 +3,10 @@
 import re
 from dataclasses import replace
 
+from tablefeed.cells.model import Family
+from tablefeed.coerce.kinds import kind_of
 from tablefeed.coerce.moments import MOMENT_TYPES, moment_reading, time_reading
-from tablefeed.coerce.numbers import NUMBER_TYPES, number_reading
+from tablefeed.coerce.numbers import number_reading
 from tablefeed.coerce.others import boolean_reading, other_reading
 from tablefeed.coerce.reading import (
     AS_TEXT,
@@ -17,11 +19,9 @@ from tablefeed.coerce.reading import (
     fitting,
     when,
 )
-from tablefeed.pipeline.pgtype import TEXT, PgType
-from tablefeed.read.cells import Family
-from tablefeed.read.engine import literal, matches
-from tablefeed.read.rejects import shown
-from tablefeed.table_detection.row_shape import kind_of
+from tablefeed.messages import shown
+from tablefeed.pgtype import NUMBER_TYPES, TEXT, PgType
+from tablefeed.sql import literal, matches
 
 _CLOCK = r"(?:[01]\d|2[0-3])(?::[0-5]\d){2}(?:\.\d{1,6})?"
 _ITEM = r'"(?:[^"\\]|\\.)*"|[^\s,"{}\[\]](?:[^,"{}\[\]]*[^\s,"{}\[\]])?'

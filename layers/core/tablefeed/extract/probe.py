@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tablefeed.batch import Batch
-from tablefeed.extract.job import Probe
+from tablefeed.extract.connector import Probe
 from tablefeed.extract.run import perform, plan_jobs
 from tablefeed.pipeline.model import Pipeline
 

@@ -11,8 +11,8 @@ from typing import TypeVar
 from tablefeed.batch import Batch
 from tablefeed.errors import PassingError, RunError, TablefeedError
 from tablefeed.extract.clock import Clock, OutOfTime
+from tablefeed.extract.connector import Connector, Job
 from tablefeed.extract.freshness import NOTHING_NEW
-from tablefeed.extract.job import Connector, Job
 from tablefeed.extract.masking import Masker
 from tablefeed.extract.references import References
 from tablefeed.pipeline.model import Pipeline
@@ -97,21 +97,21 @@ def _connector(job: Job) -> Connector:
     source = job.source
     with _placed(job):
         if source.http:
-            from tablefeed.extract.api import ApiSource
+            from tablefeed.extract.http.connector import HttpConnector
 
-            return ApiSource(job, source.http)
+            return HttpConnector(job, source.http)
 
-        from tablefeed.extract.files import FileSource
+        from tablefeed.extract.files.connector import FileConnector
 
         if source.sftp:
-            from tablefeed.extract.sftp import SftpServer
+            from tablefeed.extract.files.sftp import SftpServer
 
-            return FileSource(job, source.sftp, SftpServer(job, source.sftp))
+            return FileConnector(job, source.sftp, SftpServer(job, source.sftp))
 
-        from tablefeed.extract.ftp import FtpServer
+        from tablefeed.extract.files.ftp import FtpServer
 
         assert source.ftp
-        return FileSource(job, source.ftp, FtpServer(job, source.ftp))
+        return FileConnector(job, source.ftp, FtpServer(job, source.ftp))
 
 
 @contextmanager

@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from tablefeed.errors import PassingError, UsageError
-from tablefeed.load.database import Database
 from tablefeed.local.postgres_programs import programs_folder
+from tablefeed.postgres.session import Database
 
 USER = "postgres"
 START_SECONDS = 60

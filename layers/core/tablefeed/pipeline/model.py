@@ -16,31 +16,15 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from tablefeed.pipeline.pgtype import PgType
+from tablefeed.pgtype import PgType
 from tablefeed.pipeline.remote import Ftp, Http, Incremental, Sftp
 from tablefeed.pipeline.schedule import Schedule
 from tablefeed.pipeline.settings import Amount, CountOrShare, Duration, JmesPath, Section, Texts, TimeZone
+from tablefeed.sql import SYSTEM_COLUMNS, checked_name, table_parts
 
-MAX_NAME_BYTES = 63
 FILE_FORMATS = (".csv", ".jsonl", ".parquet")
-SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
 
 Mode = Literal["replace", "append", "upsert", "sync"]
-
-
-def table_parts(table: str) -> list[str]:
-    """Splits `schema.table` as SQL does: lower case, unless in double quotes."""
-    part = r'"(?:[^"\0]|"")+"|[^."\0]+'
-    if not re.fullmatch(rf"(?:{part})(?:\.(?:{part}))?", table):
-        raise ValueError(f'"{table}" is not a table name; write TABLE or SCHEMA.TABLE')
-    parts = [p[1:-1].replace('""', '"') if p[0] == '"' else p.lower() for p in re.findall(part, table)]
-    return [_short_enough(name) for name in parts]
-
-
-def _short_enough(name: str) -> str:
-    if not 0 < len(name.encode()) <= MAX_NAME_BYTES:
-        raise ValueError(f"a name in Postgres has 1 to {MAX_NAME_BYTES} bytes")
-    return name
 
 
 def _table(table: str) -> str:
@@ -51,7 +35,7 @@ def _table(table: str) -> str:
 def _column_name(name: str) -> str:
     if name in SYSTEM_COLUMNS:
         raise ValueError(f"Postgres keeps the name {name} for itself; choose another and add  from: {name}")
-    return _short_enough(name)
+    return checked_name(name)
 
 
 def _identifier(name: str) -> str:

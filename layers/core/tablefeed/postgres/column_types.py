@@ -4,15 +4,14 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from tablefeed.coerce.numbers import NUMBER_TYPES
+from tablefeed.coerce.typed import TypedColumn
 from tablefeed.errors import RunError
-from tablefeed.load.catalog import Table
-from tablefeed.load.database import Refusal, Session
-from tablefeed.load.widening import retype
-from tablefeed.pipeline.pgtype import BIGINT, NUMERIC
-from tablefeed.read.engine import quoted
-from tablefeed.read.rejects import shown
-from tablefeed.read.typed import TypedColumn
+from tablefeed.messages import shown
+from tablefeed.pgtype import BIGINT, NUMBER_TYPES, NUMERIC
+from tablefeed.postgres.catalog import Table
+from tablefeed.postgres.retype import retype
+from tablefeed.postgres.session import Refusal, Session
+from tablefeed.sql import quoted
 from tablefeed.transform.declared_types import retyping
 
 MAX_REWRITTEN_BYTES = 10**9  # a load that can do without the change must not run out of time or disk for it

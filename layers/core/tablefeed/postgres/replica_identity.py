@@ -3,8 +3,8 @@
 from typing import Literal
 
 from tablefeed.errors import RunError
-from tablefeed.load.catalog import Table
-from tablefeed.load.database import Session
+from tablefeed.postgres.catalog import Table
+from tablefeed.postgres.session import Session
 
 Change = Literal["update", "delete"]
 

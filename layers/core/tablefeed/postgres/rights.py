@@ -1,11 +1,11 @@
 """The rights that a load needs, for `run` and `check` alike."""
 
 from tablefeed.errors import RunError
-from tablefeed.load import deletes
-from tablefeed.load.catalog import Table, require
-from tablefeed.load.database import Session
-from tablefeed.pipeline.model import Destination, table_parts
-from tablefeed.read.engine import quoted
+from tablefeed.pipeline.model import Destination
+from tablefeed.postgres import deletes
+from tablefeed.postgres.catalog import Table, require
+from tablefeed.postgres.session import Session
+from tablefeed.sql import quoted, table_parts
 
 
 def check_mode_rights(destination: Destination, table: Table, names: list[str], truncates: bool) -> None:

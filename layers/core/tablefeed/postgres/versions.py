@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from tablefeed.coerce.others import TEXT_TYPES
 from tablefeed.errors import RunError
-from tablefeed.load.catalog import TableColumn
-from tablefeed.load.database import Session
-from tablefeed.load.staging import Staged
-from tablefeed.read.engine import quoted
-from tablefeed.read.rejects import shown
+from tablefeed.messages import shown
+from tablefeed.pgtype import TEXT_TYPES
+from tablefeed.postgres.catalog import TableColumn
+from tablefeed.postgres.session import Session
+from tablefeed.postgres.temp_table import TempTable
+from tablefeed.sql import quoted
 
 _NUMBER = r"^-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?$"
 _ISO_TIME = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]|$)"
@@ -36,7 +36,7 @@ class Ranking:
     def is_older(self, one: str, other: str) -> str:
         return f"({self.rank(other)} is not null and ({self.rank(one)} >= {self.rank(other)}) is not true)"
 
-    def refuse_unordered(self, session: Session, staged: Staged, table: str) -> None:
+    def refuse_unordered(self, session: Session, staged: TempTable, table: str) -> None:
         if self.column.type.name not in TEXT_TYPES:
             return
         value = f"s.{quoted(self.column.name)}"

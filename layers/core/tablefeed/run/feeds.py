@@ -10,11 +10,12 @@ from typing import Any
 
 from tablefeed.batch import Batch
 from tablefeed.errors import RunError, UsageError
-from tablefeed.load.catalog import Table, as_sql
-from tablefeed.load.database import Session
-from tablefeed.load.run_log import RunLog
-from tablefeed.load.storage import Storage
 from tablefeed.pipeline.model import Destination, Pipeline
+from tablefeed.postgres.catalog import Table
+from tablefeed.postgres.session import Session
+from tablefeed.run.log import RunLog
+from tablefeed.run.storage import Storage
+from tablefeed.sql import quoted_table
 
 _FILENODE = "coalesce(pg_relation_filenode(to_regclass(:table)), 0)"  # 0 for a partitioned table
 
@@ -57,7 +58,9 @@ def former_cursors(session: Session, pipeline: Pipeline) -> dict[str, Any]:
             origin=origin(pipeline, name),
             pipeline=pipeline.name,
             source=name,
-            tables=[as_sql(destination.table) for destination in pipeline.destinations if destination.table],
+            tables=[
+                quoted_table(destination.table) for destination in pipeline.destinations if destination.table
+            ],
         )
     }
     if not found:

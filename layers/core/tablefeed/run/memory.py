@@ -3,7 +3,7 @@
 import json
 
 from tablefeed.column_memory import ColumnMemory, Remembered
-from tablefeed.load.database import Session
+from tablefeed.postgres.session import Session
 
 
 def recall(session: Session, pipeline: str) -> ColumnMemory:

@@ -5,8 +5,8 @@ from collections.abc import Collection
 
 from tablefeed.batch import Batch
 from tablefeed.errors import RunError
+from tablefeed.names import match_key
 from tablefeed.pipeline.model import Destination, Pipeline
-from tablefeed.read.names import match_key
 from tablefeed.transform.wiring import Wiring
 
 

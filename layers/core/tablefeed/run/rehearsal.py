@@ -10,19 +10,20 @@ from typing import Literal
 import duckdb
 
 from tablefeed.batch import Part
+from tablefeed.coerce.columns import MissingColumnError
+from tablefeed.coerce.typed import Typed
+from tablefeed.duck import Engine, open_engine
 from tablefeed.errors import RunError
-from tablefeed.load.catalog import Table, describe, may_read_log, refuse_one_table_twice
-from tablefeed.load.database import Session
-from tablefeed.load.table_write import TableWrite
+from tablefeed.names import NameIndex
+from tablefeed.pgtype import TEXT
 from tablefeed.pipeline.model import Destination, Pipeline
-from tablefeed.pipeline.pgtype import TEXT
-from tablefeed.read.columns import MissingColumnError
-from tablefeed.read.engine import Engine, open_engine, quoted
-from tablefeed.read.names import NameIndex
-from tablefeed.read.typed import Typed
+from tablefeed.postgres.catalog import Table, describe, may_read_log, refuse_one_table_twice
+from tablefeed.postgres.session import Session
+from tablefeed.postgres.write import TableWrite
 from tablefeed.run.memory import recall
 from tablefeed.run.partial import refuse_partial
 from tablefeed.run.stand_in import stand_in
+from tablefeed.sql import quoted
 from tablefeed.transform.conform import find_columns
 from tablefeed.transform.flow import Flow, Inputs
 from tablefeed.transform.recency import Recency

@@ -3,15 +3,15 @@
 from collections.abc import Collection, Mapping
 from decimal import Decimal
 
+from tablefeed.coerce.columns import match_known
 from tablefeed.pipeline.model import Column, Destination, Pipeline, Source
 from tablefeed.pipeline.settings import Amount
-from tablefeed.read.columns import match_known
-from tablefeed.transform.conform import Shape
+from tablefeed.schema import TableShape
 from tablefeed.transform.wiring import Wiring
 
 
 def stand_in(
-    pipeline: Pipeline, wiring: Wiring, sampled: Collection[str], shapes: Mapping[str, Shape]
+    pipeline: Pipeline, wiring: Wiring, sampled: Collection[str], shapes: Mapping[str, TableShape]
 ) -> Pipeline:
     """A Python function is left out unless every source has a sample, since it may not expect no rows."""
     calls_function = pipeline.sources.keys() <= set(sampled)
@@ -52,9 +52,9 @@ def _has_unknown_input(
     return not query.inputs <= {name.lower() for name in known}
 
 
-def _with_all_it_may_bring(source: Source, destination: Destination, shape: Shape | None) -> Source:
+def _with_all_it_may_bring(source: Source, destination: Destination, shape: TableShape | None) -> Source:
     """A file may have any column that the destination takes, whether or not the source declares it."""
-    shape = shape or Shape()
+    shape = shape or TableShape()
     if not (source.columns or destination.columns) and shape.takes_new:
         return source
     asked = [column.from_ or name for name, column in destination.columns.items()]

@@ -7,18 +7,19 @@ the table's end: a gap, a ruled line, or such totals. Wording alone only makes a
 import re
 from dataclasses import dataclass
 
+from tablefeed.cells.context import ReadContext
+from tablefeed.cells.model import Cells
+from tablefeed.coerce.kinds import kind_of
 from tablefeed.errors import RunError
-from tablefeed.read.cells import Cells, Reader
-from tablefeed.read.rejects import shown
-from tablefeed.read.tokens import Row
+from tablefeed.messages import shown
 from tablefeed.table_detection import totals
 from tablefeed.table_detection.layout import Layout
 from tablefeed.table_detection.row_shape import (
+    Row,
     cell_at,
     heads_values,
     is_like,
     is_prose,
-    kind_of,
     set_apart,
     values_over_values,
     words_over_values,
@@ -44,22 +45,22 @@ class Tail:
     apart: frozenset[int] = frozenset()  # the lines that have a gap above them
 
 
-def tail_rows(reader: Reader) -> int:
+def tail_rows(context: ReadContext) -> int:
     """How many of a file's last rows `split_tail` needs."""
-    footer = reader.settings.footer or 0
+    footer = context.settings.footer or 0
     return _TAIL_ROWS + (footer if isinstance(footer, int) else _LONGEST_NAMED_FOOTER)
 
 
-def split_tail(rows: list[Row], layout: Layout, reader: Reader, file: str) -> Tail:
-    footer = reader.settings.footer
+def split_tail(rows: list[Row], layout: Layout, context: ReadContext, file: str) -> Tail:
+    footer = context.settings.footer
     if footer is None:
         apart = frozenset(row.line for row, is_apart in zip(rows, set_apart(rows), strict=True) if is_apart)
         end = _end_of_data(rows, layout, apart)
         return Tail(rows[:end], rows[end:], apart)
     end = max(len(rows) - footer, 0) if isinstance(footer, int) else _named_footer(rows, footer, layout, file)
-    reader.note_skipped(file, "what is below the table", [row.line for row in rows[end:]])
+    context.note_skipped(file, "what is below the table", [row.line for row in rows[end:]])
     if isinstance(footer, int) and rows[end:] and _is_whole_row(rows[end], layout):
-        reader.notes.append(
+        context.notes.append(
             f"{file}: line {rows[end].line} looks like data. Give read.footer the text that the footer starts "
             "with in place of a count, and a file that is cut short will fail."
         )
@@ -155,38 +156,40 @@ def _end_of_data(rows: list[Row], layout: Layout, apart: frozenset[int]) -> int:
     return end
 
 
-def settle_footer(cells: Cells, tail: Tail, layout: Layout, reader: Reader, pads_blank_rows: bool) -> None:
+def settle_footer(
+    cells: Cells, tail: Tail, layout: Layout, context: ReadContext, pads_blank_rows: bool
+) -> None:
     """Skips what is proved not to be data, and rejects what only may not be: a firm can be called Total."""
-    if reader.settings.footer is not None:
+    if context.settings.footer is not None:
         return
-    doubtful = [] if tail.below else _take_back_last_sums(cells, tail, layout, reader)
+    doubtful = [] if tail.below else _take_back_last_sums(cells, tail, layout, context)
     sums, notes, has_ended = [], [], False
     for row in tail.below:
         has_ended = has_ended or row.line in tail.apart or _is_ruled_line(row, layout)
         is_total = totals.has_label(row, totals.TOTAL)
-        if is_total and totals.holds_the_sums(row, cells.relation, cells, layout, reader):
+        if is_total and totals.holds_the_sums(row, cells.relation, cells, layout, context):
             sums.append(row.line)
             has_ended = True
-        elif not _is_whole_row(row, layout) and totals.counts_the_rows(row, cells, reader):
+        elif not _is_whole_row(row, layout) and totals.counts_the_rows(row, cells, context):
             notes.append(row.line)
             has_ended = True
         elif (
             has_ended
             and not is_total
-            and _is_no_row(row, cells, layout, reader, pads_blank_rows or bool(sums))
+            and _is_no_row(row, cells, layout, context, pads_blank_rows or bool(sums))
         ):
             notes.append(row.line)
         else:
             doubtful.append(row)
-    reader.note_skipped(cells.name, "totals", sums)
-    reader.note_skipped(cells.name, "what is below the table", notes)
+    context.note_skipped(cells.name, "totals", sums)
+    context.note_skipped(cells.name, "what is below the table", notes)
     for row in doubtful:
-        reader.reject_row(cells.name, row.line, f"{_doubt(row, layout)} ({_ADVICE})", row.text)
+        context.reject_row(cells.name, row.line, f"{_doubt(row, layout)} ({_ADVICE})", row.text)
         cells.faulty_rows += 1
     kept = [row for row in (*layout.body, *tail.data) if row not in (*doubtful, *tail.below)]
     labelled = (row.line for row in kept if any(map(totals.NAMES_A_TOTAL.fullmatch, row.cells[:2])))
     if line := next(labelled, cells.first_total_line):
-        reader.notes.append(f"{cells.name}: line {line} is labelled as a total, and was read as data.")
+        context.notes.append(f"{cells.name}: line {line} is labelled as a total, and was read as data.")
 
 
 def _doubt(row: Row, layout: Layout) -> str:
@@ -195,17 +198,17 @@ def _doubt(row: Row, layout: Layout) -> str:
     return "this may be a note" if row.filled == 1 else "this may be a totals row"
 
 
-def _is_no_row(row: Row, cells: Cells, layout: Layout, reader: Reader, may_be_padded: bool) -> bool:
+def _is_no_row(row: Row, cells: Cells, layout: Layout, context: ReadContext, may_be_padded: bool) -> bool:
     """A spreadsheet pads a note to the table's width. It is no row if every row has more than that one cell."""
     if _is_ruled_line(row, layout) or _lacks_shape(row, layout):
         return True
     if not (may_be_padded and _is_lone_text(row)):
         return False
     filled = " + ".join(f"(coalesce({field.text}, '') <> '')::integer" for field in cells.fields)
-    return not reader.engine.value(f"select count(*) from {cells.relation} where {filled} = 1")
+    return not context.engine.value(f"select count(*) from {cells.relation} where {filled} = 1")
 
 
-def _take_back_last_sums(cells: Cells, tail: Tail, layout: Layout, reader: Reader) -> list[Row]:
+def _take_back_last_sums(cells: Cells, tail: Tail, layout: Layout, context: ReadContext) -> list[Row]:
     """A last row with no label, or one such as "Total sales", is in doubt only if it holds the sums."""
     if not tail.data or not cells.rows or cells.rows < 3:
         return []
@@ -214,16 +217,16 @@ def _take_back_last_sums(cells: Cells, tail: Tail, layout: Layout, reader: Reade
     if (
         ((is_unlabelled and _has_odd_blanks(last, layout)) or totals.has_label(last, totals.NAMES_A_TOTAL))
         and cells.places.find(cells.rows - 1)[1] == last.line
-        and totals.holds_the_sums(last, rest, cells, layout, reader)
+        and totals.holds_the_sums(last, rest, cells, layout, context)
     ):
         cells.relation, cells.rows, cells.sample = rest, cells.rows - 1, None
         return [last]
     return []
 
 
-def refuse_second_table(row: Row, layout: Layout, reader: Reader, file: str) -> None:
+def refuse_second_table(row: Row, layout: Layout, context: ReadContext, file: str) -> None:
     """`row` is one of the data's, with a gap above it."""
-    if reader.settings.footer == 0 or row.filled < 2 or any(map(kind_of, row.cells)):
+    if context.settings.footer == 0 or row.filled < 2 or any(map(kind_of, row.cells)):
         return
     names = [cell_at(row, position) for position in layout.headers]
     if [name.lstrip("\ufeff") for name in names] != list(layout.headers.values()) and heads_values(

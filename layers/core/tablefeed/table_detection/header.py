@@ -8,18 +8,18 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
+from tablefeed.coerce.kinds import kind_of
 from tablefeed.errors import RunError
-from tablefeed.read.names import match_key
-from tablefeed.read.rejects import shown
-from tablefeed.read.tokens import Row
+from tablefeed.messages import shown
+from tablefeed.names import match_key
 from tablefeed.table_detection.row_shape import (
+    Row,
     cell_at,
     could_be_a_name,
     heads_values,
     is_labels,
     is_like,
     is_prose,
-    kind_of,
     set_apart,
     table_rows,
     typed_columns,
@@ -47,7 +47,7 @@ def row_with_names(rows: list[Row], expected: Sequence[str]) -> int | None:
 
 
 def refuse_data_above(rows: list[Row], header: int, file: str) -> None:
-    """Known names prove which row is the header, but not that the rows above it are titles."""
+    """ExistingColumn names prove which row is the header, but not that the rows above it are titles."""
     names, body, is_apart = rows[header], rows[header + 1 :], set_apart(rows)[header]
     for row in rows[:header]:
         if len(row.cells) == len(names.cells) and not _is_title(row, body) and row.cells != names.cells:

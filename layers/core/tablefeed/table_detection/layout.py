@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from tablefeed import limits
+from tablefeed.cells.context import ReadContext
 from tablefeed.errors import RunError
-from tablefeed.read import limits
-from tablefeed.read.cells import Reader
-from tablefeed.read.names import column_names
-from tablefeed.read.tokens import Row
+from tablefeed.names import column_names
+from tablefeed.sql import literal
 from tablefeed.table_detection.header import (
     first_table_row,
     is_header,
@@ -15,7 +15,7 @@ from tablefeed.table_detection.header import (
     row_with_names,
     spread,
 )
-from tablefeed.table_detection.row_shape import set_apart, usual_width
+from tablefeed.table_detection.row_shape import Row, set_apart, usual_width
 from tablefeed.table_detection.units import is_underline, may_be_units
 
 HEAD_ROWS = 200
@@ -37,15 +37,15 @@ class Layout:
         return [every[position] for position in self.headers]
 
 
-def find_layout(rows: list[Row], reader: Reader, file: str) -> Layout:
+def find_layout(rows: list[Row], context: ReadContext, file: str) -> Layout:
     """`rows` start below any lines that `skip` names."""
-    settings = reader.settings
+    settings = context.settings
     filled = [row for row in rows if row.filled]
     if not filled:
         raise RunError(f"{file} is empty." if not settings.skip else f"{file} has no rows below read.skip.")
-    first, has_header = _start(filled, reader, file)
+    first, has_header = _start(filled, context, file)
     top, body = filled[first], filled[first + has_header :]
-    reader.note_skipped(file, "what is above the table", range(1, top.line))
+    context.note_skipped(file, "what is above the table", range(1, top.line))
     header, last_above = (top.cells, top.line) if has_header else (None, top.line - 1)
     if has_header and top.broken:
         raise RunError(
@@ -58,10 +58,10 @@ def find_layout(rows: list[Row], reader: Reader, file: str) -> Layout:
     if has_header and body and settings.units is not False:
         row, is_proved = body[0], settings.units or is_underline(body[0])
         if is_proved:
-            reader.note_skipped(file, "a row of units" if settings.units else "an underline", [row.line])
+            context.note_skipped(file, "a row of units" if settings.units else "an underline", [row.line])
         elif faulty_rows := int(may_be_units(row, body[1:])):
             reason = "this may be a row of units (set read.units or --units to skip it; false or --no-units loads it)"
-            reader.reject_row(file, row.line, reason, row.text)
+            context.reject_row(file, row.line, reason, row.text)
         if is_proved or faulty_rows:
             last_above, body = row.line, body[1:]
     headers, width = _columns(header, body)
@@ -71,11 +71,11 @@ def find_layout(rows: list[Row], reader: Reader, file: str) -> Layout:
     return Layout(headers, width, has_header, body, above, faulty_rows, findings)
 
 
-def _start(rows: list[Row], reader: Reader, file: str) -> tuple[int, bool]:
+def _start(rows: list[Row], context: ReadContext, file: str) -> tuple[int, bool]:
     """The table's first row, and whether that is a header."""
-    settings, is_given = reader.settings, reader.settings.skip is not None
+    settings, is_given = context.settings, context.settings.skip is not None
     may_be_header = settings.header is not False
-    named = row_with_names(rows[:1] if is_given else rows, reader.expected) if may_be_header else None
+    named = row_with_names(rows[:1] if is_given else rows, context.expected) if may_be_header else None
     first = named or 0
     if named:
         refuse_data_above(rows, named, file)
@@ -85,7 +85,7 @@ def _start(rows: list[Row], reader: Reader, file: str) -> tuple[int, bool]:
     if has_header is None:
         has_header = named is not None or is_header(rows[first], rows[first + 1 :], file)
         if not has_header:
-            reader.notes.append(f"{file}: line {rows[first].line} looks like data, so there is no header.")
+            context.notes.append(f"{file}: line {rows[first].line} looks like data, so there is no header.")
     is_joined = has_header and first and not set_apart(rows)[first]
     if is_joined and is_second_tier(rows[first - 1], rows[first], rows[first + 1 :]):
         first -= 1
@@ -112,3 +112,18 @@ def _columns(header: list[str] | None, body: list[Row]) -> tuple[dict[int, str],
     # Rows may end in more or fewer separators than the header, as long as nothing follows them.
     rows_fit = usual > max(headers) and max(used, default=0) < len(cells)
     return headers, usual if rows_fit else len(cells)
+
+
+def filler_test(headers: dict[str, str]) -> str:
+    """SQL that is true for a row of bare separators, or for the header again, as in joined exports."""
+    if len(headers) == 1:
+        return "false"
+    cells = ", ".join(headers)
+    # Each test is led by a cheap one on a single column, which settles nearly every row.
+    lead = max(headers, key=lambda cell: bool(headers[cell]))
+    test = f"when {lead} is null or {lead} < '!' and trim({lead}) = '' then trim(concat({cells}), ' \t') = ''"
+    if headers[lead]:
+        found = f"list_transform([{cells}], lambda c: trim(coalesce(c, ''), ' \t\ufeff'))"
+        names = ", ".join(map(literal, headers.values()))
+        test += f" when contains({lead}, {literal(headers[lead])}) then {found} = [{names}]"
+    return f"case {test} else false end"

@@ -3,28 +3,31 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
 
-from tablefeed.read.tokens import Row
+from tablefeed.coerce.kinds import kind_of
 
 BODY_ROWS = 30
 
-_KINDS = re.compile(
-    r"(?P<date>\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ T].*)?|\d{1,2}[ -][a-z]{3,9}[ -]\d{2,4}"
-    r"|[a-z]{3,9}\.? \d{1,2}, \d{4}.*|\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?)"
-    r"|(?P<number>[-+−(]?[$€£]?[.,]?\d[\d.,'\u00a0\u202f ]*+(?:e[-+]?\d+)?[-%)€]?)"
-    r"|(?P<boolean>true|false)|(?P<email>[^@\s]+@[^@\s.]+\.\S+)|(?P<uuid>[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})"
-    r"|(?P<missing>n/a|null|nan|-+|#\S+[!?]|#n/a)",
-    re.I,
-)
 _YEAR = re.compile(r"(?:1[89]|20)[0-9]{2}")
 _DIGITS = re.compile(r"\d+")
 
 
-def kind_of(cell: str) -> str | None:
-    """The kind of value that a cell seems to hold; None for words. Typing is decided elsewhere."""
-    match = _KINDS.fullmatch(cell) if len(cell) < 80 else None
-    return match.lastgroup if match else None
+@dataclass(slots=True)
+class Row:
+    line: int
+    cells: list[str]  # unquoted ones are trimmed
+    quoted: set[int] = field(default_factory=set)
+    text: str = ""
+    start: int = 0
+    end: int = 0
+    lines: int = 1
+    broken: bool = False  # a quote opens and does not close properly; the cells are of its first line
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
 
 
 def _pattern_of(cell: str) -> str | None:

@@ -2,11 +2,12 @@
 
 import re
 
-from tablefeed.read.cells import Cells, Reader
-from tablefeed.read.engine import literal
-from tablefeed.read.tokens import Row
+from tablefeed.cells.context import ReadContext
+from tablefeed.cells.model import Cells
+from tablefeed.coerce.kinds import kind_of
+from tablefeed.sql import literal
 from tablefeed.table_detection.layout import Layout
-from tablefeed.table_detection.row_shape import cell_at, kind_of
+from tablefeed.table_detection.row_shape import Row, cell_at
 
 TOTAL = re.compile(
     r"(?:(?:grand|sub)[ -]?)?"
@@ -34,14 +35,14 @@ def stated_count(row: Row) -> int | None:
     return int(re.sub("[.,]", "", numbers[0])) if is_count else None
 
 
-def counts_the_rows(row: Row, cells: Cells, reader: Reader) -> bool:
+def counts_the_rows(row: Row, cells: Cells, context: ReadContext) -> bool:
     if (count := stated_count(row)) is None:
         return False
     query = f"select count(*) from {cells.relation} where not ({cells.filler})"
-    return bool(count == reader.engine.value(query) + cells.faulty_rows)
+    return bool(count == context.engine.value(query) + cells.faulty_rows)
 
 
-def holds_the_sums(row: Row, relation: str, cells: Cells, layout: Layout, reader: Reader) -> bool:
+def holds_the_sums(row: Row, relation: str, cells: Cells, layout: Layout, context: ReadContext) -> bool:
     """Whether most of its numbers are the sums of their columns. One may be so by chance, or count the rows."""
     numbers = [
         (field.text, cell)
@@ -51,7 +52,7 @@ def holds_the_sums(row: Row, relation: str, cells: Cells, layout: Layout, reader
     if not numbers:
         return False
     tests = [" or ".join(_is_sum(text, total, mark) for mark in ".,") for text, total in numbers]
-    agree = reader.engine.run(f"select {', '.join(tests)} from {relation}")[0]
+    agree = context.engine.run(f"select {', '.join(tests)} from {relation}")[0]
     verdicts = [
         bool(is_sum)
         for is_sum, (_, total) in zip(agree, numbers, strict=True)

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from tablefeed.read.tokens import Row
-from tablefeed.table_detection.row_shape import kind_of, typed_columns
+from tablefeed.coerce.kinds import kind_of
+from tablefeed.table_detection.row_shape import Row, typed_columns
 
 _UNIT = re.compile(
     r"\(.+\)|\[.+\]|[$€£¥%‰]|°.?|deg ?[cf]|in \S+|[kmcµμn]?(?:g|m|l|s|w|wh|v|a|pa|hz|b)[23²³]?|[a-zµμ]+/[a-z23²³^]+"

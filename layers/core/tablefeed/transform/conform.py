@@ -1,54 +1,46 @@
 """Brings rows to a destination's own columns and types: binary COPY checks nothing but widths."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Literal
 
+from tablefeed.cells.context import ReadContext
+from tablefeed.cells.model import Cells, Field
+from tablefeed.coerce.columns import ColumnSpec, MissingColumnError, match_known, want
+from tablefeed.coerce.typed import ROW, Typed, TypedColumn, stage, stream
 from tablefeed.errors import RunError
+from tablefeed.names import NameIndex
+from tablefeed.pgtype import PgType
 from tablefeed.pipeline.model import Destination
-from tablefeed.pipeline.pgtype import PgType
-from tablefeed.read.cells import Cells, Field, Reader
-from tablefeed.read.columns import Known, MissingColumnError, Wanted, match_known, want
-from tablefeed.read.engine import quoted
-from tablefeed.read.names import NameIndex
-from tablefeed.read.typed import ROW, Typed, TypedColumn, stage, stream
+from tablefeed.schema import ExistingColumn, TableShape
+from tablefeed.sql import quoted
 from tablefeed.transform.declared_types import reconcile
-
-
-@dataclass(frozen=True)
-class Shape:
-    """What a destination can take."""
-
-    columns: Sequence[Known] | None = None  # None for a file, or a table that is yet to be created
-    takes_new: bool = True  # columns that only the batch has
-    takes_declared: bool = True  # new columns that the pipeline declares
-    computed: Sequence[str] = field(default_factory=list)  # columns that Postgres fills itself
 
 
 def conform(
     rows: Cells | Typed,
     destination: Destination,
-    shape: Shape,
-    reader: Reader,
+    shape: TableShape,
+    context: ReadContext,
     streaming: bool,
     declared: Mapping[str, PgType] = {},
 ) -> Typed:
     """`declared` has the types that the pipeline declares for these rows, by their names at the destination."""
     if shape.columns is None:
-        return _convert(rows, destination, shape, reader, streaming)
+        return _convert(rows, destination, shape, context, streaming)
     wishes = {
         known.name: declared[name] for name, known in match_known(list(declared), shape.columns).items()
     }
     columns, notes = reconcile(destination.name, shape.columns, wishes)
     shape = replace(shape, columns=columns)
-    reader.notes += notes  # they explain the rejects, so they must outlive a failure
-    typed = _convert(rows, destination, shape, reader, streaming)
+    context.notes += notes  # they explain the rejects, so they must outlive a failure
+    typed = _convert(rows, destination, shape, context, streaming)
     actual = {column.name: column.type for column in columns if not column.is_empty}
     if destination.columns and any(
         actual.get(column.name, column.type) != column.type for column in typed.columns
     ):
         # Declared as one type, and stored as another.
-        again = _convert(typed, destination.model_copy(update={"columns": {}}), shape, reader, streaming)
+        again = _convert(typed, destination.model_copy(update={"columns": {}}), shape, context, streaming)
         typed = replace(again, notes=typed.notes + again.notes)
     marked = [
         replace(c, declared=wishes.get(c.name) == c.type) if c.name in actual else c for c in typed.columns
@@ -77,11 +69,11 @@ def find_columns(
 
 
 def _convert(
-    rows: Cells | Typed, destination: Destination, shape: Shape, reader: Reader, streaming: bool
+    rows: Cells | Typed, destination: Destination, shape: TableShape, context: ReadContext, streaming: bool
 ) -> Typed:
     if isinstance(rows, Cells):
         wanted, notes = _wanted(rows, {}, destination, shape)
-        typed = (stream if streaming else stage)(rows, wanted, reader)
+        typed = (stream if streaming else stage)(rows, wanted, context)
         # What a source lost cannot be traced through a transform.
         return replace(typed, notes=notes + typed.notes, rejected_relation=None)
     given = {column.name: column for column in rows.columns}
@@ -91,9 +83,9 @@ def _convert(
     wanted, notes = _wanted(outline, given, destination, shape)
     if all(_is_met(column, given.get(column.field.name)) for column in wanted):
         return replace(_renamed(rows, wanted, given), notes=notes)
-    cells = rows.as_cells(reader.engine)
+    cells = rows.as_cells(context.engine)
     wanted, _ = _wanted(cells, given, destination, shape)
-    typed = (stream if streaming else stage)(cells, wanted, reader)
+    typed = (stream if streaming else stage)(cells, wanted, context)
     both = typed.rejected_relation if not rows.rejected else None
     if rows.rejected and not typed.rejected and _keeps_key_types(destination, wanted, given):
         both = _renamed(rows, wanted, given).rejected_relation
@@ -103,11 +95,13 @@ def _convert(
 
 
 def _wanted(
-    cells: Cells, given: dict[str, TypedColumn], destination: Destination, shape: Shape
-) -> tuple[list[Wanted], list[str]]:
+    cells: Cells, given: dict[str, TypedColumn], destination: Destination, shape: TableShape
+) -> tuple[list[ColumnSpec], list[str]]:
     wanted, left_out = want(cells, destination.columns, shape.columns or ())
     known = match_known([column.name for column in wanted], shape.columns or ())
-    computed = match_known([column.name for column in wanted], [Known(name, None) for name in shape.computed])
+    computed = match_known(
+        [column.name for column in wanted], [ExistingColumn(name, None) for name in shape.computed]
+    )
     kept = []
     for column in wanted:
         is_declared = column.declared or (column.field.name in given and given[column.field.name].declared)
@@ -133,12 +127,12 @@ def _wanted(
     return [replace(c, required=True) if c.name in keys else c for c in kept], notes if left_out else []
 
 
-def _key_names(destination: Destination, wanted: list[Wanted]) -> set[str | None]:
+def _key_names(destination: Destination, wanted: list[ColumnSpec]) -> set[str | None]:
     index = NameIndex(column.name for column in wanted)
     return {index.find(name) for name in destination.key}
 
 
-def _is_met(column: Wanted, given: TypedColumn | None) -> bool:
+def _is_met(column: ColumnSpec, given: TypedColumn | None) -> bool:
     return (
         given is not None
         and column.type in (None, given.type)
@@ -147,12 +141,14 @@ def _is_met(column: Wanted, given: TypedColumn | None) -> bool:
     )
 
 
-def _keeps_key_types(destination: Destination, wanted: list[Wanted], given: dict[str, TypedColumn]) -> bool:
+def _keeps_key_types(
+    destination: Destination, wanted: list[ColumnSpec], given: dict[str, TypedColumn]
+) -> bool:
     keys = _key_names(destination, wanted)
     return all(c.type in (None, given[c.field.name].type) for c in wanted if c.name in keys)
 
 
-def _renamed(rows: Typed, wanted: list[Wanted], given: dict[str, TypedColumn]) -> Typed:
+def _renamed(rows: Typed, wanted: list[ColumnSpec], given: dict[str, TypedColumn]) -> Typed:
     names = [f"{quoted(c.field.name)} as {quoted(c.name)}" for c in wanted] + [ROW] * rows.is_staged
     select = f"(select {', '.join(names)} from "
     return replace(

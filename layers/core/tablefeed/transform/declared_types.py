@@ -3,16 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from tablefeed.coerce.others import TEXT_TYPES
-from tablefeed.pipeline.model import table_parts
-from tablefeed.pipeline.pgtype import TEXT, PgType
-from tablefeed.read.columns import Known
-from tablefeed.read.engine import quoted
+from tablefeed.pgtype import TEXT, TEXT_TYPES, PgType
+from tablefeed.schema import ExistingColumn
+from tablefeed.sql import quoted, table_parts
 
 
 def reconcile(
-    table: str, columns: Sequence[Known], declared: Mapping[str, PgType]
-) -> tuple[list[Known], list[str]]:
+    table: str, columns: Sequence[ExistingColumn], declared: Mapping[str, PgType]
+) -> tuple[list[ExistingColumn], list[str]]:
     """Gives the columns as the load will leave them, and a note for each that keeps another type."""
     settled, notes = [], []
     for column in columns:
@@ -37,6 +35,6 @@ def retyping(table: str, types: Mapping[str, PgType]) -> str:
     return f"alter table {'.'.join(map(quoted, table_parts(table)))} {', '.join(changes)}"
 
 
-def _holds_text(column: Known) -> bool:
+def _holds_text(column: ExistingColumn) -> bool:
     """A pipeline cannot name an enum, so it declares one as text."""
     return bool(column.type and (column.type.name in TEXT_TYPES or column.type.labels is not None))

@@ -6,19 +6,20 @@ from datetime import datetime
 from pathlib import Path
 
 from tablefeed.batch import Batch
+from tablefeed.cells.context import ReadContext
+from tablefeed.cells.model import SAMPLE_ROWS, Cells
+from tablefeed.coerce.typed import Surprise, Typed
 from tablefeed.column_memory import ColumnMemory, Remembered
+from tablefeed.duck import Engine, blaming
 from tablefeed.errors import RunError
+from tablefeed.formats.source import SourceRows
+from tablefeed.pgtype import PgType
 from tablefeed.pipeline.model import Destination, Pipeline, Read
-from tablefeed.pipeline.pgtype import PgType
 from tablefeed.pipeline.variables import with_overrides
-from tablefeed.read.cells import SAMPLE_ROWS, Cells, Reader
-from tablefeed.read.columns import Known
-from tablefeed.read.engine import Engine, blaming
-from tablefeed.read.rejects import Rejects
-from tablefeed.read.source import SourceRows
-from tablefeed.read.typed import Surprise, Typed
+from tablefeed.rejects import Rejects
+from tablefeed.schema import ExistingColumn, TableShape
 from tablefeed.transform import python
-from tablefeed.transform.conform import Shape, conform
+from tablefeed.transform.conform import conform
 from tablefeed.transform.views import query_cells
 from tablefeed.transform.wiring import Wiring
 
@@ -44,7 +45,7 @@ class Flow:
         self,
         pipeline: Pipeline,
         inputs: Inputs,
-        shapes: Mapping[str, Shape],
+        shapes: Mapping[str, TableShape],
         engine: Engine,
         memory: ColumnMemory,
         wiring: Wiring | None = None,
@@ -86,14 +87,14 @@ class Flow:
 
     def read(self) -> None:
         for name, source in self._pipeline.sources.items():
-            reader = self._remembering(
-                Reader(self._engine, name, source.read, self.rejects, self._reading_notes), name
+            context = self._remembering(
+                ReadContext(self._engine, name, source.read, self.rejects, self._reading_notes), name
             )
             self.sources[name] = SourceRows(
-                source, self._inputs.files.get(name, []), self._known(name), reader
+                source, self._inputs.files.get(name, []), self._known(name), context
             )
         for rows in self.sources.values():
-            rows.reader.other_rows = self.rows_read - (rows.cells.rows or 0)
+            rows.context.other_rows = self.rows_read - (rows.cells.rows or 0)
 
     def is_empty(self, source: str) -> bool:
         cells = self.sources[source].cells
@@ -129,23 +130,25 @@ class Flow:
         self._refuse_excess()
         self._views = dict(self.typed)
         if function := self.wiring.function:
-            reader = self._reader(function.name)
-            self._made = python.call(function, self.typed, self._variables, self.wiring.used_names, reader)
+            context = self._context(function.name)
+            self._made = python.call(function, self.typed, self._variables, self.wiring.used_names, context)
             self.wiring.check_inputs(set(self._made), RunError)
         for name, cells in self._made.items():
             if any(name.lower() in query.tables for query in self.wiring.queries.values()):
                 as_it_is = Destination.model_construct()
-                self._views[name] = conform(cells, as_it_is, Shape(), self._reader(name), streaming=False)
+                self._views[name] = conform(
+                    cells, as_it_is, TableShape(), self._context(name), streaming=False
+                )
 
     def _refuse_excess(self) -> None:
         if excess := self.rejects.excess(self.rows_read):
             raise RunError(excess)
 
-    def _known(self, source: str) -> list[Known]:
+    def _known(self, source: str) -> list[ExistingColumn]:
         """The columns of the tables that take this source as it is, which type it."""
         destinations = self._pipeline.destinations
         direct = [d for d in destinations if self.wiring.takes_source(d, source)]
-        known: dict[str, Known] = {}
+        known: dict[str, ExistingColumn] = {}
         for destination in (d for d in direct if d.name in self._shapes):
             for column in self._shapes[destination.name].columns or ():
                 if column.name in destination.columns or column.is_empty:
@@ -158,32 +161,32 @@ class Flow:
                     column, type=agreed, required=column.required and len(destinations) == 1
                 )
         for name, declared in ((n, c) for d in direct for n, c in d.columns.items() if c.type or c.format):
-            known[declared.from_ or name] = Known(declared.from_ or name, None)
+            known[declared.from_ or name] = ExistingColumn(declared.from_ or name, None)
         return list(known.values())
 
-    def _reader(self, name: str, settings: Read | None = None) -> Reader:
+    def _context(self, name: str, settings: Read | None = None) -> ReadContext:
         zones = {source.read.timezone for source in self._pipeline.sources.values()}
         settings = settings or Read(timezone=zones.pop() if len(zones) == 1 else None)
-        reader = Reader(
+        context = ReadContext(
             self._engine, name, settings, self.rejects, self._output_notes, other_rows=self.rows_read
         )
-        reader.delimiter = self._doubtful_delimiter()
-        return self._remembering(reader, f"output {name}")  # a table may have a source's name
+        context.delimiter = self._doubtful_delimiter()
+        return self._remembering(context, f"output {name}")  # a table may have a source's name
 
     def _doubtful_delimiter(self) -> str | None:
         """Text such as 1.234 that passes through a transform is as ambiguous as it was in its source."""
-        marks: set[str | None] = {rows.reader.settings.decimal for rows in self.sources.values()}
+        marks: set[str | None] = {rows.context.settings.decimal for rows in self.sources.values()}
         marks |= {
-            facts.decimal_mark for rows in self.sources.values() for facts in rows.reader.learned.values()
+            facts.decimal_mark for rows in self.sources.values() for facts in rows.context.learned.values()
         }
         delimiters = {rows.cells.delimiter for rows in self.sources.values()} | (
             {";"} if "," in marks else set()
         )
         return None if marks - {None} == {"."} else next((d for d in ";\t|" if d in delimiters), None)
 
-    def _remembering(self, reader: Reader, source: str) -> Reader:
+    def _remembering(self, context: ReadContext, source: str) -> ReadContext:
         return replace(
-            reader,
+            context,
             keys=[name for destination in self._pipeline.destinations for name in destination.key],
             remembered={name: facts for (owner, name), facts in self._memory.items() if owner == source},
             learned=self._learned.setdefault(source, {}),
@@ -191,7 +194,7 @@ class Flow:
 
     def output(self, destination: Destination, streaming: bool) -> Typed:
         rows: Cells | Typed
-        reader = self._reader(destination.name)
+        context = self._context(destination.name)
         with blaming(f"The sql of {destination.name}" if destination.sql else destination.name):
             if query := self.wiring.queries.get(destination.name):
                 rows = query_cells(query, destination.name, self._views, self._variables, self._engine)
@@ -199,17 +202,17 @@ class Flow:
                 rows = self._made[name]
             else:
                 rows = self.typed[name]
-                reader = self._reader(destination.name, self._pipeline.sources[name].read)
-            shape = self._shapes.get(destination.name, Shape())
+                context = self._context(destination.name, self._pipeline.sources[name].read)
+            shape = self._shapes.get(destination.name, TableShape())
             declared = self._declared_types(destination, rows, shape) if shape.columns else {}
-            output = conform(rows, destination, shape, reader, streaming, declared)
+            output = conform(rows, destination, shape, context, streaming, declared)
             if query and not all(typed.is_staged for typed in self.typed.values()):
                 # COPY then proves that no row was lost. A query that changes the count is staged after all.
                 output.rows = next(iter(self.typed.values())).rows
             return output
 
     def _declared_types(
-        self, destination: Destination, rows: Cells | Typed, shape: Shape
+        self, destination: Destination, rows: Cells | Typed, shape: TableShape
     ) -> dict[str, PgType]:
         declared = {}
         for source in self.wiring.sources_of(destination):

@@ -5,11 +5,12 @@ from typing import Any
 
 from arro3.core import DataType
 
-from tablefeed.read.cells import Cells, Reader
-from tablefeed.read.engine import Engine
-from tablefeed.read.names import column_names
-from tablefeed.read.native import native_field
-from tablefeed.read.values import ValueColumn
+from tablefeed.cells.context import ReadContext
+from tablefeed.cells.from_duckdb import native_field
+from tablefeed.cells.from_python import ValueColumn
+from tablefeed.cells.model import Cells
+from tablefeed.duck import Engine
+from tablefeed.names import column_names
 
 
 def to_frame(query: str | None, readers: Mapping[str, Callable[[str], Any]], engine: Engine) -> Any:
@@ -23,11 +24,11 @@ def to_frame(query: str | None, readers: Mapping[str, Callable[[str], Any]], eng
     return frame.astype({name: "Int64" for name, dtype in frame.dtypes.items() if dtype.kind == "i"})
 
 
-def from_frame(name: str, frame: Any, dates: set[str], reader: Reader) -> Cells:
+def from_frame(name: str, frame: Any, dates: set[str], context: ReadContext) -> Cells:
     """DuckDB types a column of Python objects from a sample, and rounds the rest, so those go as cells."""
     import pandas
 
-    engine, table = reader.engine, reader.engine.new_name()
+    engine, table = context.engine, context.engine.new_name()
     levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
     frame = (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
     headers = [
@@ -56,7 +57,7 @@ def from_frame(name: str, frame: Any, dates: set[str], reader: Reader) -> Cells:
         column_names(headers, ()), headers, columns, types, strict=False
     ):
         if cell in objects:
-            fields.append(objects[cell].as_field(column, header, cell, reader))
+            fields.append(objects[cell].as_field(column, header, cell, context))
         elif header in dates and _holds_dates(columns[cell]):
             fields.append(native_field(column, header, f"{cell}::date", "DATE"))
         else:

@@ -59,7 +59,7 @@ class Function:
         return annotation if isinstance(annotation, str) else getattr(annotation, "__name__", "")
 
     def output_names(self) -> set[str] | None:
-        """Known before it runs only if every `return` is a dict written out in place."""
+        """ExistingColumn before it runs only if every `return` is a dict written out in place."""
         name = getattr(self.call, "__name__", None)
         definitions = [
             n for n in ast.parse(self._source).body if isinstance(n, ast.FunctionDef) and n.name == name

@@ -5,7 +5,7 @@ from datetime import timedelta
 from operator import eq, ge, gt, le, lt, ne
 from typing import Any
 
-from tablefeed.read.engine import literal
+from tablefeed.sql import literal
 
 _PART = r"[-+]?[0-9]+(?::[0-9:.]+|(?:\.[0-9]+)? ?[a-z]+)"
 

@@ -1,8 +1,9 @@
 """Keeps DuckDB's JSON functions, which read a fraction as a double, from rounding."""
 
-from tablefeed.coerce.others import JSON_TYPES, TEXT_TYPES
-from tablefeed.read.engine import Engine, literal, quoted
-from tablefeed.read.typed import Typed
+from tablefeed.coerce.typed import Typed
+from tablefeed.duck import Engine
+from tablefeed.pgtype import JSON_TYPES, TEXT_TYPES
+from tablefeed.sql import literal, quoted
 
 EXACT_EXTRACT = "json_extract_path"  # json_extract and -> cannot be redefined, so queries are turned to this
 _EXACT_TEXT = "json_extract_path_text"

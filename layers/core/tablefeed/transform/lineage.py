@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from tablefeed.duck import Engine
+from tablefeed.names import match_key
 from tablefeed.pipeline.model import Column
-from tablefeed.read.engine import Engine
-from tablefeed.read.names import match_key
 
 Node = dict[str, Any]
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from tablefeed.read.engine import Engine
+from tablefeed.duck import Engine
 from tablefeed.transform.json_numbers import EXACT_FUNCTIONS
 from tablefeed.transform.sql import Node, nodes
 

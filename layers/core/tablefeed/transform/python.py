@@ -12,13 +12,15 @@ from typing import Any
 import duckdb
 from arro3.core import DataType, RecordBatchReader, Table
 
-from tablefeed.coerce.others import JSON_TYPES
+from tablefeed.cells.context import ReadContext
+from tablefeed.cells.from_duckdb import native_cells
+from tablefeed.cells.model import Cells
+from tablefeed.cells.table import RecordTable
+from tablefeed.coerce.typed import Typed
+from tablefeed.duck import Engine
 from tablefeed.errors import RunError, UsageError
-from tablefeed.read.cell_table import RecordTable
-from tablefeed.read.cells import Cells, Reader
-from tablefeed.read.engine import Engine, quoted
-from tablefeed.read.native import native_cells
-from tablefeed.read.typed import Typed
+from tablefeed.pgtype import JSON_TYPES
+from tablefeed.sql import quoted
 from tablefeed.transform.function import Function
 from tablefeed.transform.intervals import Interval, with_length
 from tablefeed.transform.json_numbers import define_exact_extraction
@@ -83,10 +85,10 @@ def call(
     sources: Mapping[str, Typed],
     variables: Mapping[str, object],
     used: Collection[str] | None,
-    reader: Reader,
+    context: ReadContext,
 ) -> dict[str, Cells]:
     """`used` names the outputs to collect; None is all of them."""
-    engine = reader.engine
+    engine = context.engine
     views: list[View] = []
     with function.blamed(), localcontext(prec=_precision(sources.values(), engine)):
         arguments = {
@@ -103,7 +105,7 @@ def call(
             )
         dates = {c.name for typed in sources.values() for c in typed.columns if c.type.name == "date"}
         return {
-            str(name): _cells(str(name), output, dates, views, reader)
+            str(name): _cells(str(name), output, dates, views, context)
             for name, output in outputs.items()
             if used is None or str(name).lower() in used
         }
@@ -142,8 +144,8 @@ def _argument(typed: Typed, annotation: str, views: list[View], engine: Engine) 
     return Rows(typed, engine)
 
 
-def _cells(name: str, output: Any, dates: set[str], views: list[View], reader: Reader) -> Cells:
-    engine = reader.engine
+def _cells(name: str, output: Any, dates: set[str], views: list[View], context: ReadContext) -> Cells:
+    engine = context.engine
     if isinstance(output, Rows) and output.was_read:
         raise RunError(
             f"The output {name} is a source that the function has looped over. Each loop gets new dicts, so any "
@@ -152,7 +154,7 @@ def _cells(name: str, output: Any, dates: set[str], views: list[View], reader: R
     if type(output).__module__.startswith("pandas") and hasattr(output, "columns"):
         from tablefeed.transform.frames import from_frame
 
-        cells = from_frame(name, output, dates, reader)
+        cells = from_frame(name, output, dates, context)
     elif isinstance(output, duckdb.DuckDBPyRelation) and (query := _query_over(views, output, name, engine)):
         cells, table = run_exactly(query, name, views, engine), engine.new_name()
         cells.rows, cells.relation = engine.value(f"create table {table} as from {cells.relation}"), table
@@ -167,7 +169,7 @@ def _cells(name: str, output: Any, dates: set[str], views: list[View], reader: R
         rows = engine.value(f"create table {table} as from _output")
         cells = replace(native_cells(name, f"from {table}", engine, reserved=()), rows=rows)
     elif isinstance(output, Iterable) and not isinstance(output, Mapping | str):
-        records = RecordTable(name, reader)
+        records = RecordTable(name, context)
         records.extend(_copies(name, output))
         cells = records.cells(reserved=())
     else:

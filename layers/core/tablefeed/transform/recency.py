@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-from tablefeed.coerce.others import TEXT_TYPES
+from tablefeed.cells.model import Cells
+from tablefeed.coerce.typed import ROW, Typed
+from tablefeed.duck import Engine, blaming
+from tablefeed.names import NameIndex, match_key
+from tablefeed.pgtype import TEXT_TYPES
 from tablefeed.pipeline.model import Destination, Pipeline
 from tablefeed.pipeline.remote import Incremental
-from tablefeed.read.cells import Cells
-from tablefeed.read.engine import Engine, blaming, literal
-from tablefeed.read.names import NameIndex, match_key
-from tablefeed.read.typed import ROW, Typed
+from tablefeed.sql import literal
 from tablefeed.transform.flow import Flow
 
 

@@ -5,9 +5,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from tablefeed.duck import Engine
 from tablefeed.errors import UsageError
-from tablefeed.read.engine import Engine
-from tablefeed.read.names import HIDDEN_COLUMNS
+from tablefeed.names import HIDDEN_COLUMNS
 from tablefeed.transform.json_numbers import EXACT_EXTRACT
 
 Node = dict[str, Any]

@@ -8,16 +8,17 @@ from dataclasses import replace
 import duckdb
 from arro3.core import Table
 
+from tablefeed.cells.from_duckdb import native_cells
+from tablefeed.cells.from_python import text_chunk
+from tablefeed.cells.model import Cells
 from tablefeed.coerce.numbers import WIDEST_DECIMAL
 from tablefeed.coerce.others import json_cast
+from tablefeed.coerce.typed import ROW, Surprise, Typed
+from tablefeed.duck import Engine, explained
 from tablefeed.errors import RunError
-from tablefeed.pipeline.pgtype import NUMERIC, TEXT, PgType
-from tablefeed.read.cells import Cells
-from tablefeed.read.engine import Engine, explained, quoted
-from tablefeed.read.native import native_cells
-from tablefeed.read.rejects import shown
-from tablefeed.read.typed import ROW, Surprise, Typed
-from tablefeed.read.values import text_chunk
+from tablefeed.messages import shown
+from tablefeed.pgtype import NUMERIC, TEXT, PgType
+from tablefeed.sql import quoted
 from tablefeed.transform.intervals import as_interval
 from tablefeed.transform.json_numbers import define_exact_extraction, number_that_rounds
 from tablefeed.transform.plan import TRACED, Plan

@@ -1,8 +1,8 @@
 """How a pipeline's sources, transform and destinations connect, checked before any row is read."""
 
+from tablefeed.duck import Engine
 from tablefeed.errors import RunError, UsageError
 from tablefeed.pipeline.model import Destination, Pipeline
-from tablefeed.read.engine import Engine
 from tablefeed.transform import lineage
 from tablefeed.transform.function import Function
 from tablefeed.transform.sql import Query

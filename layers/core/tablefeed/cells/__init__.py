@@ -1,0 +1,1 @@
+"""Untyped rows: what every format is read into, so that typing exists once."""

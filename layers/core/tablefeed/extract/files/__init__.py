@@ -1,0 +1,1 @@
+"""Fetches the files of an `sftp:` or `ftp:` source."""

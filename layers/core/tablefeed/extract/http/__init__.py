@@ -1,0 +1,1 @@
+"""Fetches an `http:` source."""

@@ -1,0 +1,203 @@
+"""Fetches an `http:` source: each of its requests, and each of their pages."""
+
+import itertools
+from collections.abc import Collection, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from tablefeed.batch import Part
+from tablefeed.errors import PassingError, RunError, UsageError
+from tablefeed.extract.clock import OutOfTime
+from tablefeed.extract.connector import Fetched, Job, Probe
+from tablefeed.extract.http.auth import signed_sender
+from tablefeed.extract.http.client import Client, Refused, Reply
+from tablefeed.extract.http.echoes import mask_echoes
+from tablefeed.extract.http.incremental import IncrementalPass
+from tablefeed.extract.http.page import Page
+from tablefeed.extract.http.page_zero import PageZero
+from tablefeed.extract.http.paging import COUNTED, Position, Walk, check_only_page
+from tablefeed.extract.http.request import Request, build_request
+from tablefeed.extract.retry import Retrier, Setback
+from tablefeed.pipeline.remote import Http
+
+
+@dataclass(repr=False)
+class _Series:
+    """The pages of one request: the only one, or the one for a value of `each`."""
+
+    label: str
+    request: Request
+    incremental: IncrementalPass | None
+    parts: list[Part] = field(default_factory=list)
+    answers: int = 0
+    page: int = 1  # the latest that was asked for
+    is_unfinished: bool = False
+    failure: Exception | None = None
+
+
+class _Enough(Exception):
+    """A probe has its page, and the run would now make a second request."""
+
+
+class HttpConnector:
+    def __init__(self, job: Job, http: Http) -> None:
+        self._job = job
+        self._http = http
+        paging = http.paging
+        if paging and paging.by in COUNTED and not paging.records and "[?" in (job.source.select or ""):
+            raise UsageError("select filters the records, so give paging.records: the path to all of them.")
+        self._empty_page: Path | None = None
+        self._is_probing = False
+        self._page_zero = PageZero()
+        self._client = Client(job, http)
+        self._retrier = Retrier(http, job.clock, http.rate_limit)
+        self._send = signed_sender(http.auth, job.references, self._client)
+        lists = [dict.fromkeys(map(job.references.text, values)) for values in http.each.values()]
+        self._series = [
+            self._plan(dict(zip(http.each, values, strict=True))) for values in itertools.product(*lists)
+        ]
+
+    def fetch(self) -> Fetched:
+        with closing(self._client):
+            self._job.clock.together(
+                [partial(self._fetch_series, series) for series in self._series], self._http.parallel
+            )
+        if unfinished := [series.failure for series in self._series if series.failure]:
+            can_go_on = self._http.incremental and self._job.pipeline.may_split_a_fetch
+            if not can_go_on or not any(series.answers for series in self._series):
+                raise max(unfinished, key=lambda failure: bool(str(failure)))
+            self._job.notes.append("the run's time ended; the next run goes on from here.")
+        parts = self._parts()
+        sweeps = {
+            series.incremental.key: series.incremental.state for series in self._series if series.incremental
+        }
+        if not sweeps:
+            return Fetched(parts, partial=any(series.is_unfinished for series in self._series))
+        is_new = any(series.incremental and series.incremental.has_news for series in self._series)
+        return Fetched(parts, {"sweeps": self._job.stored("sweeps") | sweeps}, partial=True, is_new=is_new)
+
+    def probe(self) -> Probe:
+        self._is_probing = True
+        with closing(self._client), suppress(_Enough):
+            self._fetch_series(self._series[0])
+        return Probe(self._parts(), "answered its first request")
+
+    def _parts(self) -> list[Part]:
+        parts = [part for series in self._series for part in series.parts]
+        if parts and self._empty_page:
+            self._empty_page.unlink()
+        return parts or [self._no_records()]
+
+    def _plan(self, values: dict[str, str]) -> _Series:
+        references = self._job.references.with_each(values)
+        request = build_request(self._http, references)
+        if unused := [name for name in values if f"${{each:{name}}}" not in references.used]:
+            raise UsageError(f"each.{unused[0]} is not used. Put ${{each:{unused[0]}}} in the request.")
+        label = " ".join(f"{name}={self._job.masker.shown(value, 40)}" for name, value in values.items())
+        if not self._http.incremental:
+            return _Series(label, request, None)
+        incremental = IncrementalPass(self._job, self._http, self._http.incremental, references)
+        return _Series(label, incremental.narrowed(request), incremental)
+
+    def _fetch_series(self, series: _Series) -> None:
+        try:
+            for position, page in self._pages(series):
+                self._land(series, position, page)
+        except OutOfTime as stopped:
+            series.failure = stopped
+            if series.incremental:
+                series.incremental.pause()
+        except (RunError, PassingError) as error:
+            place = self._place(series)
+            raise type(error)(f"{place}: {error}" if place else str(error)) from None
+        else:
+            if series.incremental:
+                series.incremental.finish()
+
+    def _pages(self, series: _Series) -> Iterator[tuple[Position, Page]]:
+        def get(request: Request) -> Page:
+            series.page = series.answers + 1
+            return self._get(series, request)
+
+        if not self._http.paging or self._http.paging.by == "none":
+            page = get(series.request)
+            check_only_page(page, self._job, self._http)
+            yield None, page
+            return
+        walk = Walk(
+            self._job, self._http, series.request, get, partial(self._look_at, series), self._page_zero
+        )
+        if series.incremental and series.incremental.position is not None:
+            try:
+                yield from walk.pages(series.incremental.position)
+                return
+            except Refused:
+                if series.answers:
+                    raise
+            self._job.notes.append("the API no longer takes the last run's page, so it began at the first.")
+            series.incremental.restart()
+        yield from walk.pages()
+        series.is_unfinished = walk.is_unfinished
+
+    def _get(self, series: _Series, request: Request, final: Collection[int] = ()) -> Page:
+        """`final` has the statuses that are not worth another try, though they mostly are."""
+
+        def attempt() -> Reply:
+            try:
+                return self._send(request, series.request.url)
+            except Setback as setback:
+                if setback.status in final:
+                    raise Refused(str(setback), setback.status) from None
+                raise
+
+        if self._is_probing and series.answers:
+            raise _Enough
+        return Page(request, self._retrier.run(attempt), self._job, self._http)
+
+    def _look_at(self, series: _Series, request: Request) -> Page | None:
+        """For a page that should not exist, to which many APIs answer with an error, even with 500."""
+        try:
+            page = self._get(series, request, final=[500])
+        except Refused:
+            return None
+        except PassingError as error:
+            raise PassingError(
+                f"a look at a page outside the others failed: {error} With paging.first, page 0 is not asked for."
+            ) from None
+        try:
+            return page if page.content else None
+        except RunError:
+            return None
+        finally:
+            page.reply.path.unlink()
+
+    def _land(self, series: _Series, position: Position, page: Page) -> None:
+        path = page.reply.path
+        is_new = series.incremental.see(position, page) if series.incremental else True
+        is_one_of_many = page.is_parsed
+        # A lone line of text is landed all the same: load can tell a header from an error.
+        is_blank = page.is_empty and not page.header if is_one_of_many else page.reply.status == 204
+        # Load refuses a reply without select's key, as a misspelling. A cursor proves the spelling.
+        is_quiet = is_one_of_many and (
+            page.is_null or (series.incremental and "since" in series.incremental.state)
+        )
+        mask_echoes(page, self._job, self._http.max_size)
+        if is_new and not is_blank:
+            series.parts.append(self._job.part(f"{self._job.name} {self._place(series)}", path))
+        elif is_new and is_one_of_many and self._empty_page is None and not is_quiet:
+            self._empty_page = path
+        else:
+            path.unlink()
+        series.answers += 1
+
+    def _place(self, series: _Series) -> str:
+        return f"{series.label} page {series.page}".strip() if self._http.paging else series.label
+
+    def _no_records(self) -> Part:
+        """Stands for replies that were all empty, so that load sees an answer with no rows."""
+        path = self._empty_page or self._job.new_path()
+        if not self._empty_page:
+            path.write_bytes(b"[]")
+        return self._job.part(self._job.name, path)

@@ -1,0 +1,175 @@
+"""Lists the fields of a reply's envelope: its headers, and all that its body holds outside the records."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from tablefeed.extract.http import vocabulary
+from tablefeed.extract.http.outline import ITEMS_KEPT
+from tablefeed.extract.http.vocabulary import Role, normalized, role_of
+
+_LINK = re.compile(r'<([^>]*)>((?:[^,"]|"[^"]*")*)')
+_LINK_PARAM = re.compile(r';\s*([^\s=;]+)\s*=\s*(?:"([^"]*)"|([^;\s]*))')
+_VENDOR = re.compile(
+    r"^(?!(?:has|next|prev\w*|start|end)-)\w+-(?=total|cursor|continuation|next|has-|locator)"
+)
+_RANGE = re.compile(r"(?!bytes)\w*[ =]?[0-9]+-[0-9]+/([0-9]+)")
+
+
+@dataclass(frozen=True)
+class Field:
+    path: str  # JMESPath, or a header's name
+    name: str
+    value: Any
+    role: Role | None
+    is_header: bool = False
+
+
+def next_link(header: str) -> str | None:
+    for url, params in _LINK.findall(header):
+        for name, quoted, bare in _LINK_PARAM.findall(params):
+            if name.lower() == "rel" and "next" in (quoted or bare).lower().split():
+                return str(url)
+    return None
+
+
+def header_fields(headers: Mapping[str, str]) -> Iterator[Field]:
+    for header, value in headers.items():
+        if header == "link":
+            yield Field(header, "next", next_link(value), Role.NEXT, is_header=True)
+        elif header == "content-range" and (found := _RANGE.fullmatch(value)):
+            yield Field(header, "total", found[1], Role.TOTAL, is_header=True)
+        elif "pag" in header and value.startswith("{"):
+            with suppress(ValueError):
+                for field in body_fields(json.loads(value), [None]):
+                    yield Field(header, field.name, field.value, field.role, is_header=True)
+        elif not vocabulary.OTHER_SUBJECT.search(normalized(header)):
+            name = normalized(_VENDOR.sub("", header.removeprefix("x-")))
+            if (role := role_of(name, "")) and name not in ("token", "status"):
+                yield Field(header, name, value, role, is_header=True)
+
+
+def body_fields(body: Any, steps: Sequence[str | int | None]) -> Iterator[Field]:
+    """`steps` lead to the records. Without any, the whole body is one record, or wraps some."""
+    records_name = next((normalized(step) for step in reversed(steps) if isinstance(step, str)), "")
+    walk = _Walk(records_name)
+    if steps:
+        yield from walk.toward(body, steps, "")
+    elif isinstance(body, dict) and all(map(_is_about_the_reply, body)):
+        yield from walk.members(body, "", is_beside=True)
+
+
+def wrapper_fields(record: Any, steps: Sequence[str | int]) -> Iterator[Field]:
+    """An object that loads as one row may still be a first page, but only plain talk of pages shows that."""
+    if isinstance(record, dict) and not _is_record(record) and ("data" in record or _holds_records(record)):
+        path = ""
+        for step in steps:
+            path = _joined(path, step)
+        fields = _Walk(None).members(record, path, is_beside=True)
+        yield from (field for field in fields if not vocabulary.EVERYDAY.fullmatch(field.name))
+
+
+@dataclass(frozen=True)
+class _Walk:
+    records_name: str | None
+
+    def toward(self, value: Any, steps: Sequence[str | int | None], path: str) -> Iterator[Field]:
+        if not steps:
+            return
+        step = steps[0]
+        if isinstance(value, dict):
+            yield from self.members({key: value[key] for key in value if key != step}, path, is_beside=True)
+            if isinstance(step, str):
+                yield from self.toward(value.get(step), steps[1:], _joined(path, step))
+        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
+            yield from self.toward(value[step], steps[1:], _joined(path, step))
+            if isinstance(value[step], list):  # as in [{"pages": 3}, [records]]
+                for index, item in enumerate(value[:ITEMS_KEPT]):
+                    if isinstance(item, dict):
+                        yield from self.members(item, _joined(path, index), is_beside=True)
+
+    def members(self, holder: dict[str, Any], at: str, is_beside: bool = False) -> Iterator[Field]:
+        """`is_beside` is for an object that holds the records, whose status is the reply's own."""
+        is_record = _is_record(holder) and not re.search(r"pagin|meta", at, re.IGNORECASE)
+        for key, value in holder.items():
+            name, path = normalized(key), _joined(at, key)
+            role = role_of(name, self.records_name or "")
+            if vocabulary.OTHER_SUBJECT.search(name) and role is None:
+                continue
+            if (is_record and vocabulary.EVERYDAY.fullmatch(name)) or (
+                name == "after" and holder.get("before")
+            ):
+                role = None  # with `before`, it only marks an end of this page
+            if not is_beside and (role is Role.SUCCESS or (role is Role.ERROR and type(value) is int)):
+                role = None
+            if role is Role.NEXT and isinstance(value, dict | list) and value:
+                yield from (Field(inner, name, leaf, role) for inner, leaf in leaves(value, path))
+            elif (
+                role is Role.TOTAL and isinstance(value, dict) and "value" in value and not _is_record(value)
+            ):
+                yield Field(_joined(path, "value"), name, value["value"], role)
+            elif isinstance(value, dict) and value and role is not Role.ERROR:
+                if not self._is_another_list(value):
+                    yield from self.members(value, path)
+            else:
+                yield Field(path, name, value, role)
+                if isinstance(value, list):
+                    yield from _next_links(value, path)
+
+    def _is_another_list(self, holder: dict[str, Any]) -> bool:
+        """Its counts and cursors are about its own items."""
+        return self.records_name is not None and any(
+            isinstance(value, list)
+            and (vocabulary.OF_A_LIST.fullmatch(key) or normalized(key) == self.records_name)
+            for key, value in holder.items()
+        )
+
+
+def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value[:ITEMS_KEPT]):
+            yield from leaves(item, _joined(path, step))
+    else:
+        yield path, value
+
+
+def _next_links(items: list[Any], path: str) -> Iterator[Field]:
+    """The items of other arrays are records too, so only links such as {rel: next, href: URL} are read."""
+    for item in items[:ITEMS_KEPT]:
+        if isinstance(item, dict):
+            relation = next((key for key in ("rel", "relation") if item.get(key) == "next"), None)
+            target = next((key for key in ("href", "url", "uri") if key in item), None)
+            if relation and target:
+                yield Field(f"{path}[?{relation}=='next'].{target} | [0]", "next", item[target], Role.NEXT)
+
+
+def _joined(path: str, step: str | int) -> str:
+    if isinstance(step, int):
+        return f"{path}[{step}]"
+    key = step if step.isascii() and step.isidentifier() else json.dumps(step)
+    return f"{path}.{key}" if path else key
+
+
+def _is_record(holder: dict[str, Any]) -> bool:
+    names = list(map(normalized, holder))
+    return any(map(vocabulary.OF_A_RECORD.fullmatch, names)) and not any(
+        map(vocabulary.OF_A_PAGE.fullmatch, names)
+    )
+
+
+def _is_about_the_reply(key: str) -> bool:
+    name = normalized(key)
+    is_outcome = role_of(name, "") in (Role.ERROR, Role.SUCCESS)
+    return bool(
+        is_outcome or vocabulary.OF_A_MESSAGE.fullmatch(name) or vocabulary.OF_ANY_REPLY.fullmatch(name)
+    )
+
+
+def _holds_records(holder: dict[str, Any]) -> bool:
+    return any(
+        _holds_records(value) if isinstance(value, dict) else isinstance(value, list) and value
+        for value in holder.values()
+    )

@@ -1,0 +1,72 @@
+"""Finds out whether an API that was paged from 1 counts its pages from 0."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tablefeed.extract.http.page import Page
+
+LookAt = Callable[[int], Page | None]  # None for a page that is refused
+
+
+class PageZero:
+    """Shared by a source's requests, so that a list of them asks for page 0 only until one has the answer."""
+
+    def __init__(self) -> None:
+        self._is_ruled_out = False
+
+    def has_records(self, look_at: LookAt, first: Page | None, last: Page | None) -> bool:
+        """`first` and `last` are the ends of what was fetched."""
+        if self._is_ruled_out:
+            return False
+        if _has_own_records(look_at, first, last):
+            return True
+        self._is_ruled_out = self._is_ruled_out or last is not None
+        return False
+
+
+def _has_own_records(look_at: LookAt, first: Page | None, last: Page | None) -> bool:
+    """An API that counts from 1 answers page 0 with an error, with nothing, or with records of other pages."""
+    page = look_at(0)
+    if page is None or (first and first.content is not None and not _are_alike(page, first)):
+        return False
+    zero = _rows(page)
+    if not zero or _share(zero, _rows(first)) or _share(zero, _rows(last)):
+        return False
+    # Records may have come since page 1 was fetched, and some fields change with every request.
+    before, now = _rows(first), _rows(look_at(1))
+    changing = {
+        key
+        for old, new in zip(before, now, strict=False)
+        if isinstance(old, dict) and isinstance(new, dict)
+        for key in old
+        if old[key] != new.get(key)
+    }
+    zero, now = _without(changing, zero), _without(changing, now)
+    return not _share(zero, now)
+
+
+def _are_alike(one: Page, other: Page) -> bool:
+    """An error may come as text or as a list too, but not with the records' own header or keys."""
+    if type(one.content) is not type(other.content) or one.header != other.header:
+        return False
+    keys = [set(rows[0]) for rows in (_rows(one), _rows(other)) if rows and isinstance(rows[0], dict)]
+    return len(keys) < 2 or bool(keys[0] & keys[1])
+
+
+def _rows(page: Page | None) -> list[Any]:
+    if page is None or page.is_empty:
+        return []
+    if isinstance(page.content, bytes):
+        return [repr(line) for line in page.content.rstrip().splitlines()[-(page.count or 1) :]]
+    return page.content if isinstance(page.content, list) else []
+
+
+def _without(keys: set[str], rows: list[Any]) -> list[Any]:
+    return [
+        {key: row[key] for key in row if key not in keys} if isinstance(row, dict) else row for row in rows
+    ]
+
+
+def _share(some: list[Any], others: list[Any]) -> bool:
+    """Whether either starts with a record of the other."""
+    return bool(some and others) and (some[0] in others or others[0] in some)

@@ -1,0 +1,1 @@
+"""Reads a source's files into cells, and writes file destinations. No format imports another."""

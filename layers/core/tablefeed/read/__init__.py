@@ -1,1 +1,0 @@
-"""Turns raw files into typed rows and rejects."""
