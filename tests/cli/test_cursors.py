@@ -90,6 +90,12 @@ def test_a_rename_does_not_append_everything_again(orders, db, renamed):
     assert (orders.add().run().exit, ids(db)) == (0, [1, 2, 3])
 
 
+def test_a_new_table_is_noticed_after_a_rename(orders):
+    orders.run()
+    assert orders.write(name="other").run("--renamed").exit == 0
+    assert "u is new" in orders.write(APPEND, UPSERT, name="other").run()["error"]
+
+
 def test_a_renamed_pipeline_may_refill_a_truncated_table_or_upsert(orders, db):
     orders.write(APPEND, UPSERT).run()
     db.run("truncate t")

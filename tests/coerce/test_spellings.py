@@ -41,15 +41,21 @@ def test_one_odd_value_is_the_reject(feed, kind, usual, odd, loaded, place):
 
 @pytest.mark.parametrize(
     ("usual", "odd", "delimiter"),
-    [("40.712", "40,71", ";"), ("40,712", "40.71", ","), ("40.712", "1.040,7", ",")],
+    [
+        ("40.712", "40,71", ";"),
+        ("40,712", "40.71", ","),
+        ("40.712", "1.040,7", ","),
+        ("40.712", "1.040,7", ";"),
+        ("1,234", "1,234,567", ","),
+    ],
 )
 def test_one_odd_value_makes_no_thousands_of_the_others(feed, usual, odd, delimiter):
     result = declared(feed, "numeric", [odd, *[usual] * 3000], delimiter, max_rejects=1)
     assert "read.decimal" in result["error"]
 
 
-def test_a_value_that_shows_the_thousands_mark_is_proof(feed):
-    declared(feed, "numeric", ["1,234"] * 3000 + ["1,234,567"])
+def test_a_fair_share_of_values_proves_the_thousands_mark(feed):
+    declared(feed, "numeric", ["1,234"] * 3000 + ["1,234,567"] * 400)
     assert set(column(feed)) == {"1234", "1234567"}
 
 
@@ -200,11 +206,13 @@ def test_padding_reordering_or_splitting_a_file_changes_no_value(
     kind = data.draw(st.sampled_from(types)) if is_declared else None
     whole = _outcome(feed, kind, delimiter, values)
     assert _outcome(feed, kind, delimiter, data.draw(st.permutations(values))) == whole
-    assert _outcome(feed, kind, delimiter, [value for value in values for _ in range(120)]) == whole
+    twice, often = ([value for value in values for _ in range(times)] for times in (2, 120))
+    repeated = _outcome(feed, kind, delimiter, twice)
+    assert _outcome(feed, kind, delimiter, often) == repeated
     cut = data.draw(st.integers(1, len(values) - 1))
     padded = _outcome(feed, kind, delimiter, values + [values[cut]] * 200)
     split = _outcome(feed, kind, delimiter, values[:cut], values[cut:])
     meanings = {}
-    for pairs, found in filter(None, (whole, padded, split)):
+    for pairs, found in filter(None, (whole, repeated, padded, split)):
         for text, value in pairs:
             assert value == (text if found == "text" else meanings.setdefault(text, value))

@@ -56,6 +56,13 @@ def test_a_json_key_that_every_record_had_is_renamed_but_optional_ones_come_and_
     )
 
 
+def test_an_optional_json_key_that_gives_way_to_a_like_one_is_renamed(feed):
+    feed.load(lines({"id": 1, "email": "a"}, {"id": 2}), name="a.jsonl")
+    assert (
+        "no longer has email" in feed.load(lines({"id": 1, "mail": "a"}, {"id": 2}), name="a.jsonl")["error"]
+    )
+
+
 @pytest.mark.parametrize("others", [[], [{"id": 2, "note": "b"}]], ids=["from all", "from one"])
 @pytest.mark.parametrize("sql", [None, "select id, note from s"])
 def test_an_absent_json_key_is_null_whatever_the_other_records_have(feed, others, sql):

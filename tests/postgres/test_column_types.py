@@ -2,6 +2,7 @@
 
 import pytest
 
+from tablefeed.errors import RunError
 from tablefeed.postgres import column_types
 from tablefeed.postgres.session import Session
 from tests.loader import MODES, counts, csv, table
@@ -126,6 +127,16 @@ def test_a_declaration_that_would_alter_a_value_leaves_the_table_as_it_is(loader
     report = loader.pipeline(table("append"), sources=declaring(kind)).load(f"id,v\n2,{new}\n")
     assert f'alter "v" type {kind}' in statement_in(report)
     assert (db.types("t"), db.values("t", "id")) == (before, [("1", old), ("2", new or None)])
+
+
+def test_text_with_two_readings_is_never_converted_in_the_table(loader, db):
+    loader.pipeline(table("append")).load("id;n;d\n1;1.234;03/04/2024\n")
+    columns = {"id": "bigint", "n": "numeric", "d": "date"}
+    loader.pipeline(table("append"), sources={"data": {"columns": columns, "read": {"decimal": ","}}})
+    notes = loader.load("id;n;d\n2;2,5;25/04/2024\n").notes
+    assert list(db.types("t").values()) == ["bigint", "text", "text"]
+    with pytest.raises(RunError, match="ambiguous 03/04/2024"):
+        db.run(next(note for note in notes if 'alter "d"' in note).rpartition("  ")[2])
 
 
 def test_a_table_of_the_user_gets_the_statement_even_when_the_load_fails(loader, db):

@@ -62,6 +62,12 @@ def test_a_row_with_the_tables_shape_is_data_whatever_its_words(feed, text, expe
         ("1,none\n2,5\n3,6\n", "read.header"),
         ("Ida,4\nJon,ill\nKai,ill\n", "read.header"),
         ('n,town,land\n1,Oslo,NO\n2,",NO\n3,",NO\n', "read.escape"),
+        (SALES + "Total,9\nRome,\nYork,\n", "read.footer"),
+        ("sku,n,m\nA1,1,1\nA2,2,2\n\nA3\nA4\n", "too few fields"),
+        ("name,mail\nAnn,a\nBob,b\n\nCy,c,5\nDi,d,6\nEd,e,7\nFay,f,8\n", "read.skip"),
+        (SALES + "Rome,8\nYhteensä,17\n", "read.footer"),
+        ("town,unit,n\nOslo,kg,4\nBern,kg,5\nTotal,kg,9\n", "read.footer"),
+        (SALES + "Total,9\n\nMean,4.5\n", "read.footer"),
         ("7::10::4\n7::25::3\n", "read.delimiter"),
     ],
 )  # fmt: skip
@@ -116,6 +122,21 @@ def test_a_footer_named_by_its_text_must_be_there(feed):
     assert feed.load(STATEMENT + footer, "--footer", "Closing")["rows_read"] == 2
     cut_after_a_page = STATEMENT + ",Closing balance,897.50\n2026-02-04,Tea,-2.50\n"
     assert "line 5 below it looks like data" in feed.load(cut_after_a_page, "--footer", "Closing")["error"]
+
+
+def test_sparse_rows_below_a_named_footer_may_be_data(feed):
+    assert "looks like data" in feed.load(SALES + "Total Care,2\nRome,\n", "--footer", "Total")["error"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ad,clicks,views,rate,cost\na,10,100,0.10,1.5\nb,30,200,0.15,2.5\nc,0,0,0,0\nTotal,40,300,0.133,2.25\n",
+        SALES + "Rome,8\nReport Total,17\n",
+    ],
+)
+def test_totals_beside_ratios_or_with_a_longer_label_are_skipped(feed, text):
+    assert feed.load(text)["rows_read"] == 3
 
 
 def test_a_footer_given_as_a_count_is_advised_against_when_it_drops_data(feed):

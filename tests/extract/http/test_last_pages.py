@@ -197,3 +197,46 @@ def test_a_total_that_came_in_full_spares_the_look_at_page_zero(feed, serve):
     api = serve(lambda seen: json.dumps({"data": ONE * (seen.query["page"] == "1"), "total": 1}).encode())
     feed.write("data", http={"url": api.url, "paging": "page_number"}).run()
     assert [seen.query["page"] for seen in api.seen] == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("pages", "paging", "message"),
+    [
+        ([{"data": ONE, "next": "a", "has_more": True}, {"data": []}], CURSOR, "has_more is true"),
+        ([{"data": ONE, "next": "a"}, {"data": [], "message": "Slow down"}], CURSOR, "Slow down"),
+        ([{"data": ONE}, {"data": [], "status": "OVER_QUOTA"}], "page_number", "OVER_QUOTA"),
+        ([{"data": ONE}, {}, {"data": TWO}], "page_number", "the page after it has"),
+        ([{"data": ONE + TWO}, {"data": [*TWO, {"id": 3}]}], "offset", "paging.first: 1"),
+    ],
+)
+def test_an_empty_or_overlapping_page_is_no_proof_of_the_end(feed, serve, pages, paging, message):
+    with pytest.raises(RunError, match=message):
+        fetch(feed, serve, pages, paging)
+
+
+def test_not_found_past_the_stated_total_ends_the_pages(feed, serve):
+    assert fetch(feed, serve, [{"data": ONE + TWO, "count": 2}, Answer(status=404)], "page_number").ids == [
+        1,
+        2,
+    ]
+    with pytest.raises(RunError, match="404"):
+        fetch(feed, serve, [{"data": ONE, "count": 2}, Answer(status=404)], "page_number")
+
+
+@pytest.mark.parametrize(
+    ("select", "good", "odd", "loads"),
+    [
+        ("data", {"data": ONE}, {"data": None, "message": "No quota left"}, False),
+        (None, ONE, {"message": "No quota left"}, False),
+        ("data", {"data": ONE, "message": "Listed"}, {"data": [], "message": "Listed"}, True),
+        ("data", {"data": ONE[0], "message": "Found 1"}, {"data": TWO[0], "message": "Found 2"}, True),
+    ],
+)
+def test_one_reply_of_a_list_with_only_a_message_fails(feed, serve, select, good, odd, loads):
+    api = serve(lambda seen: odd if seen.query["a"] == "2" else good)
+    feed.write(select, http={"url": api.url, "query": {"a": "${each:a}"}, "each": {"a": [1, 2, 3]}})
+    if loads:
+        assert len(feed.run().contents) == 3
+    else:
+        with pytest.raises(RunError, match=r"a=2: .*No quota left"):
+            feed.run()

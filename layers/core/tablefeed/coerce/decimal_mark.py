@@ -54,10 +54,7 @@ def _without_counting(values: Values, clues: Clues, is_integer: bool) -> Decimal
         return DecimalMark(remembered or ("." if comma else None)) if remembered or is_customary else None
     mark, proofs = proved[0]
     is_grouped = any(OTHER_MARK[mark] in value for value in proofs)
-    is_customary = mark == ("," if clues.delimiter == ";" else ".")
-    is_unopposed = (is_grouped and is_customary) or (
-        not is_integer and not any(OTHER_MARK[mark] in value for value in point | comma)
-    )
+    is_unopposed = not is_integer and not any(OTHER_MARK[mark] in value for value in point | comma)
     return (
         DecimalMark(mark, True, is_grouped)
         if remembered == mark or (is_unopposed and not remembered)
@@ -90,7 +87,7 @@ def _weigh(evidence: _Evidence, clues: Clues, is_integer: bool) -> DecimalMark:
     support = {mark: proofs[mark] + ambiguous * (mark == custom) for mark in ".,"}
     mark = max(".,", key=lambda mark: (support[mark], bool(proofs[mark]), mark == remembered))
     other, is_grouped = OTHER_MARK[mark], bool(evidence.grouped[mark][0])
-    is_outnumbered = mark != custom and proofs[mark] < evidence.ambiguous[other][0] and not is_grouped
+    is_outnumbered = mark != custom and are_strays(proofs[mark], evidence.ambiguous[other][0])
     if proofs[mark] and not is_outnumbered:
         if remembered == other:
             why = (

@@ -48,6 +48,14 @@ def boolean_reading(is_inferred: bool) -> Reading:
     return Reading(PgType("boolean"), (step,), "not true or false")
 
 
+def jsonb_text_reading(target: PgType) -> Reading:
+    """Of a key that an object has twice, jsonb would keep only the last value."""
+    objects = f"list_append(json_keys({X}, '$..*'), json_keys({X}))"
+    repeats = f"list_filter({objects}, lambda keys: list_unique(keys) < len(keys))"
+    step = f"case when {X} is not null and len({repeats}) = 0 then {X} end"
+    return Reading(target, (_STRICT_JSON, step), "not JSON that Postgres can store whole")
+
+
 def other_reading(target: PgType) -> Reading:
     complaint = f"not a valid {target}"
     if target.labels is not None:

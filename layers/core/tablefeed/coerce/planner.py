@@ -121,6 +121,7 @@ class Planner:
             plain_numbers=column.field.plain_numbers,
             real_dates=column.field.real_dates,
             inferred=column.inferred,
+            is_parsed_json=bool(column.field.json),
             is_key=bool(self._keys) and match_key(column.name) in self._keys,
         )
         values = self._samples.get(number, {})

@@ -78,6 +78,7 @@ class Clues:
     real_dates: bool = False
     inferred: bool = False  # nobody chose the type, so it must not alter a value such as 007
     is_key: bool = False
+    is_parsed_json: bool = False  # the format's reader has checked it
 
 
 AS_TEXT = Reading(TEXT)

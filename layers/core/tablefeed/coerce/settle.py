@@ -7,7 +7,7 @@ from tablefeed.cells.model import Family
 from tablefeed.coerce.kinds import kind_of
 from tablefeed.coerce.moments import MOMENT_TYPES, moment_reading, time_reading
 from tablefeed.coerce.numbers import number_reading
-from tablefeed.coerce.others import boolean_reading, other_reading
+from tablefeed.coerce.others import boolean_reading, jsonb_text_reading, other_reading
 from tablefeed.coerce.reading import (
     AS_TEXT,
     NOTHING,
@@ -44,6 +44,8 @@ def reading_for(target: PgType, values: Values, clues: Clues) -> Reading:
         reading = time_reading(target, values)
     elif target.name == "boolean":
         reading = boolean_reading(is_inferred=False)
+    elif target.name == "jsonb" and not clues.is_parsed_json:
+        reading = jsonb_text_reading(target)
     return reading or other_reading(target)
 
 

@@ -53,13 +53,23 @@ class Drift:
     def _refuse_renaming(
         self, cells: Cells, absent: dict[str, tuple[str, Remembered]], fields: dict[str, Field]
     ) -> None:
-        gone = [
-            name
-            for key, (name, facts) in absent.items()
-            if facts.presence == "always" and self._is_loaded(key)
-        ]
         expected = self._earlier.keys() | self._declared.keys() | self._in_table
-        new = [field.name for key, field in fields.items() if key not in expected and not field.is_sparse]
+        arrived = {key: field for key, field in fields.items() if key not in expected}
+        # Optional JSON keys come and go, so between those only a likeness of names shows a rename.
+        alike = {
+            key: difflib.get_close_matches(key, arrived, 1, 0.7)
+            for key in absent
+            if absent[key][1].presence != "gone"
+        }
+        lost = [
+            key
+            for key in alike
+            if (alike[key] or absent[key][1].presence == "always") and self._is_loaded(key)
+        ]
+        gone = [absent[key][0] for key in lost]
+        new = [
+            f.name for key, f in arrived.items() if not f.is_sparse or any(key in alike[old] for old in lost)
+        ]
         is_no_table = (
             not cells.rows and not fields.keys() & expected
         )  # such as an error's text, refused later

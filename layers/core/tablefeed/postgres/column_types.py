@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from tablefeed.coerce.decimal_mark import AMBIGUOUS
 from tablefeed.coerce.typed import TypedColumn
 from tablefeed.errors import RunError
 from tablefeed.messages import shown
@@ -125,6 +126,8 @@ def _alteration(session: Session, table: Table, column: TypedColumn) -> str | No
     altered = f"{name}::text::{column.type}::text::{old.base_type} is distinct from {name}"
     if {old.type.name, column.type.name} <= set(NUMBER_TYPES):  # 5 and 5.00 are one number
         altered = f"{name}::text::{column.type}::text::numeric <> {name}::text::numeric"
+    elif column.type.name in NUMBER_TYPES:  # it may have stayed text because it may be thousands
+        altered += f" or {name}::text ~ '^{AMBIGUOUS}$'"
     if column.type.name in ("timestamptz", "timetz") and old.type.name in ("date", "timestamp", "time"):
         altered = f"{name} is not null"  # it would gain the session's zone
     try:

@@ -156,7 +156,7 @@ class Feed:
     def _check_empty(self, table: Table, own: list[_Line], appended: list[str]) -> list[str]:
         line = next((line for line in own if line.relation == table.oid), None)
         had_rows = line.filenode is not None if line else self._log.has_written_rows(table.name)
-        if had_rows is False or not self._has_brought_rows or self._began_afresh:
+        if had_rows is False or not self._has_brought_rows(own) or self._began_afresh:
             return []
         problem = f"the source {self._name} brings only what is new, so its earlier rows will not come again"
         if self._batch.location is None:
@@ -191,11 +191,10 @@ class Feed:
                 return self._storage.batch_at(location).cursors
         return {}
 
-    @property
-    def _has_brought_rows(self) -> bool:
+    def _has_brought_rows(self, own: list[_Line]) -> bool:
         cursor = self._before.get(self._name, {})
         has_moved = cursor.get("files") or any(cursor.get("sweeps", {}).values())
-        return bool(has_moved) and self._log.has_loaded_rows()
+        return bool(has_moved) and (any(line.filenode for line in own) or self._log.has_loaded_rows())
 
     @property
     def _began_afresh(self) -> bool:

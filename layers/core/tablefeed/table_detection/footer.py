@@ -27,6 +27,7 @@ from tablefeed.table_detection.row_shape import (
 
 _TAIL_ROWS = 100
 _LONGEST_NAMED_FOOTER = 2000
+_ROWS_BELOW_TOTALS = 5
 _ADVICE = "set read.footer to the text that the footer starts with, or to 0 if there is none"
 
 _RULED_LINE = re.compile(r"[-=_*`]{3,}|\x1a")
@@ -78,7 +79,7 @@ def _named_footer(rows: list[Row], text: str, layout: Layout, file: str) -> int:
     while at and starts[at - 1] and not _is_whole_row(rows[at - 1], layout):
         at -= 1
     is_second_table = set_apart(rows)[at] and not any(map(kind_of, rows[at].cells))
-    if not is_second_table and (data := next((r for r in rows[at + 1 :] if _is_whole_row(r, layout)), None)):
+    if not is_second_table and (data := next((r for r in rows[at + 1 :] if _may_be_data(r, layout)), None)):
         raise RunError(
             f"{file}, line {rows[at].line} starts with {shown(text)}, but line {data.line} below it looks like "
             "data. The file may be cut short; if it is whole, give read.footer the count of its footer's rows."
@@ -90,6 +91,13 @@ def _is_whole_row(row: Row, layout: Layout) -> bool:
     above = _above(row, layout)
     is_complete = len(row.cells) > max(layout.headers) and not _has_odd_blanks(row, layout)
     return is_complete and not words_over_values(row, above) and (row.filled > 1 or is_like(row, above))
+
+
+def _may_be_data(row: Row, layout: Layout) -> bool:
+    is_sparse = len(row.cells) > max(layout.headers) and _is_lone_text(row) and not _lacks_shape(row, layout)
+    return _is_whole_row(row, layout) or (
+        is_sparse and not _reads_as_note(row) and not _is_ruled_line(row, layout)
+    )
 
 
 def _above(row: Row, layout: Layout) -> list[Row]:
@@ -132,6 +140,11 @@ def _is_lone_text(row: Row) -> bool:
     return row.filled == 1 and not kind_of("".join(row.cells))
 
 
+def _reads_as_note(row: Row) -> bool:
+    text = " ".join(filter(None, row.cells))
+    return bool(_NOTE.fullmatch(text)) or (" " in text and not totals.has_label(row, totals.TOTAL))
+
+
 def _end_of_data(rows: list[Row], layout: Layout, apart: frozenset[int]) -> int:
     end = len(rows)
     is_in_notes = False  # a note lower down speaks for the lone cells between it and a gap
@@ -162,11 +175,16 @@ def settle_footer(
     """Skips what is proved not to be data, and rejects what only may not be: a firm can be called Total."""
     if context.settings.footer is not None:
         return
-    doubtful = [] if tail.below else _take_back_last_sums(cells, tail, layout, context)
-    sums, notes, has_ended = [], [], False
-    for row in tail.below:
+    has_totals = any(totals.has_label(row, totals.TOTAL) for row in tail.below)
+    below = tail.below if has_totals else [*_take_back_sums(cells, tail, layout, context), *tail.below]
+    # Single words, where the table has words too, may be rows that were cut off or left unfinished.
+    are_notes = any(_reads_as_note(row) or words_over_values(row, _above(row, layout)) for row in below)
+    sums, notes, doubtful, has_ended = [], [], [], False
+    for row in below:
         has_ended = has_ended or row.line in tail.apart or _is_ruled_line(row, layout)
-        is_total = totals.has_label(row, totals.TOTAL)
+        is_total = totals.has_label(row, totals.TOTAL) or (
+            totals.has_label(row, totals.NAMES_A_TOTAL) and (cells.rows or 0) > 2
+        )
         if is_total and totals.holds_the_sums(row, cells.relation, cells, layout, context):
             sums.append(row.line)
             has_ended = True
@@ -176,6 +194,7 @@ def settle_footer(
         elif (
             has_ended
             and not is_total
+            and (are_notes or _is_ruled_line(row, layout))
             and _is_no_row(row, cells, layout, context, pads_blank_rows or bool(sums))
         ):
             notes.append(row.line)
@@ -186,7 +205,7 @@ def settle_footer(
     for row in doubtful:
         context.reject_row(cells.name, row.line, f"{_doubt(row, layout)} ({_ADVICE})", row.text)
         cells.faulty_rows += 1
-    kept = [row for row in (*layout.body, *tail.data) if row not in (*doubtful, *tail.below)]
+    kept = [row for row in (*layout.body, *tail.data) if row not in below]
     labelled = (row.line for row in kept if any(map(totals.NAMES_A_TOTAL.fullmatch, row.cells[:2])))
     if line := next(labelled, cells.first_total_line):
         context.notes.append(f"{cells.name}: line {line} is labelled as a total, and was read as data.")
@@ -208,19 +227,26 @@ def _is_no_row(row: Row, cells: Cells, layout: Layout, context: ReadContext, may
     return not context.engine.value(f"select count(*) from {cells.relation} where {filled} = 1")
 
 
-def _take_back_last_sums(cells: Cells, tail: Tail, layout: Layout, context: ReadContext) -> list[Row]:
-    """A last row with no label, or one such as "Total sales", is in doubt only if it holds the sums."""
-    if not tail.data or not cells.rows or cells.rows < 3:
-        return []
-    last, rest = tail.data[-1], f"(from {cells.relation} limit {cells.rows - 1})"
-    is_unlabelled = all(kind_of(cell) for cell in last.cells if cell) and not last.cells[min(layout.headers)]
-    if (
-        ((is_unlabelled and _has_odd_blanks(last, layout)) or totals.has_label(last, totals.NAMES_A_TOTAL))
-        and cells.places.find(cells.rows - 1)[1] == last.line
-        and totals.holds_the_sums(last, rest, cells, layout, context)
-    ):
-        cells.relation, cells.rows, cells.sample = rest, cells.rows - 1, None
-        return [last]
+def _take_back_sums(cells: Cells, tail: Tail, layout: Layout, context: ReadContext) -> list[Row]:
+    """Takes the last rows out of the data again, from one that is shaped like data but holds the sums."""
+    for count, row in enumerate(reversed(tail.data[-_ROWS_BELOW_TOTALS:]), 1):
+        kept = (cells.rows or 0) - count
+        is_labelled = any(totals.TOTAL.fullmatch(cell) and "sub" not in cell.lower() for cell in row.cells)
+        is_unlabelled = not cell_at(row, min(layout.headers)) and _has_odd_blanks(row, layout)
+        is_last_sum = count == 1 and (
+            is_unlabelled
+            or totals.has_label(row, totals.NAMES_A_TOTAL)
+            or totals.may_hold_the_sums(row, tail.data[:-1])
+        )
+        rest = f"(from {cells.relation} limit {kept})"
+        if (
+            (is_labelled or is_last_sum)
+            and kept > 1
+            and cells.places.find(kept)[1] == row.line
+            and totals.holds_the_sums(row, rest, cells, layout, context)
+        ):
+            cells.relation, cells.rows, cells.sample = rest, kept, None
+            return tail.data[-count:]
     return []
 
 

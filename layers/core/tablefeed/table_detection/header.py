@@ -123,7 +123,8 @@ def first_table_row(rows: list[Row], file: str, may_be_header: bool) -> int:
                 may_be_header and bool(body) and is_labels(row) and _are_summary(rivals, row, body, apart[at])
             )
         elif not may_be_header or is_like(row, body):  # with no header, only a gap can end the titles
-            return max(index for index in range(first, at + 1) if apart[index] or index == first)
+            titles = [*(other.filled == 1 or _is_title(other, body) for other in above), False].index(False)
+            return max(index for index in range(first, first + titles + 1) if apart[index] or index == first)
         else:
             verdict = _ends_titles(above[-1], row, body, apart[at])
         if verdict:

@@ -1,6 +1,7 @@
 """Proves from the whole table that a row below it holds its sums, or its count of rows."""
 
 import re
+from collections.abc import Sequence
 
 from tablefeed.cells.context import ReadContext
 from tablefeed.cells.model import Cells
@@ -19,12 +20,31 @@ NAMES_A_TOTAL = re.compile(r"(?:grand |sub-?)?totals?\b.*|.* (?:sub-?)?total", r
 
 _COUNT = re.compile(r"\b(?:rows?|records?|lines?|count|total|trailer|trl|eof|end)\b", re.I)
 _SUMS_CHECKED = 20
+_SMALLEST_SUM = 10  # 3 below 1 and 2 is chance
 _MOST_ROUNDING = 0.002
 
 
 def has_label(row: Row, label: re.Pattern[str]) -> bool:
     words = [cell for cell in row.cells if cell and not kind_of(cell)]
     return len(words) == 1 and row.filled > 1 and bool(label.fullmatch(words[0])) and not row.broken
+
+
+def may_hold_the_sums(row: Row, above: Sequence[Row]) -> bool:
+    """Spares nearly every file a pass over its rows: a sum is no less than some of its parts, if none is negative."""
+    verdicts = []
+    for position, cell in enumerate(row.cells):
+        if kind_of(cell) == "number" and len(above) > 2:
+            parts = [_roughly(cell_at(other, position)) for other in above]
+            verdicts.append(_roughly(cell) >= max(0.99 * sum(parts), _SMALLEST_SUM) and min(parts) >= 0)
+    return sum(verdicts) * 2 > len(verdicts)
+
+
+def _roughly(cell: str) -> float:
+    """Takes a mark before three digits for thousands."""
+    found = re.search(
+        r"[0-9]+(?:\.[0-9]+)?", re.sub(r"[., ](?=[0-9]{3}(?![0-9]))", "", cell).replace(",", ".")
+    )
+    return float(found[0]) * (-1 if "-" in cell or "(" in cell else 1) if found else 0
 
 
 def stated_count(row: Row) -> int | None:
@@ -58,7 +78,7 @@ def holds_the_sums(row: Row, relation: str, cells: Cells, layout: Layout, contex
         for is_sum, (_, total) in zip(agree, numbers, strict=True)
         if is_sum or total != str(cells.rows)
     ]
-    return sum(verdicts) * 2 > len(verdicts)
+    return sum(verdicts) * 2 > len(verdicts) or (sum(verdicts) > 1 and has_label(row, TOTAL))
 
 
 def _is_sum(column: str, total: str, mark: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tablefeed.pgtype import TEXT, TEXT_TYPES, PgType
 from tablefeed.schema import ExistingColumn
-from tablefeed.sql import quoted, table_parts
+from tablefeed.sql import quoted, quoted_table
 
 
 def reconcile(
@@ -22,17 +22,25 @@ def reconcile(
             if wish != column.type and not (wish == TEXT and _holds_text(column)):
                 notes.append(
                     f"{table}.{column.name} is declared as {wish} and stored as {column.type}. To change the "
-                    f"table, see that this cast suits its values, and run  {retyping(table, {column.name: wish})}"
+                    f"table, first rewrite any stored dates and numbers as in 2024-01-31 and 1234.5, and then run  "
+                    f"{retyping(table, {column.name: wish})}"
                 )
         settled.append(column)
     return settled, notes
 
 
 def retyping(table: str, types: Mapping[str, PgType]) -> str:
+    """Postgres would take 03/04/2024 for 4 March, so the statement fails on a date that starts like that."""
+
+    def text(name: str, kind: PgType) -> str:
+        is_dated = kind.name == "date" or kind.name.startswith("timestamp")
+        guarded = f"regexp_replace({quoted(name)}::text, '^([0-9][0-9]?[^0-9])', E'ambiguous \\\\1')"
+        return guarded if is_dated else f"{quoted(name)}::text"
+
     changes = (
-        f"alter {quoted(name)} type {kind} using {quoted(name)}::text::{kind}" for name, kind in types.items()
+        f"alter {quoted(name)} type {kind} using {text(name, kind)}::{kind}" for name, kind in types.items()
     )
-    return f"alter table {'.'.join(map(quoted, table_parts(table)))} {', '.join(changes)}"
+    return f"alter table {quoted_table(table)} {', '.join(changes)}"
 
 
 def _holds_text(column: ExistingColumn) -> bool:

@@ -34,7 +34,7 @@ _WHOLE_ANSWERS = (200, 201, 203, 204)
 _BROKEN = (urllib3.exceptions.HTTPError, OSError, EOFError, zlib.error)
 _ADVICE = {
     202: "The result is not ready; give the URL of the finished result.",
-    206: "That is only a part of the reply; remove the Range header.",
+    206: "That is only a part of the reply. Remove any Range header, or ask for less.",
     401: "Check the credentials under auth.",
     403: "Check the credentials under auth, and what they are allowed.",
     404: "Check the url.",

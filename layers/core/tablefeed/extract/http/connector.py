@@ -13,7 +13,9 @@ from tablefeed.extract.clock import OutOfTime
 from tablefeed.extract.connector import Fetched, Job, Probe
 from tablefeed.extract.http.auth import signed_sender
 from tablefeed.extract.http.client import Client, Refused, Reply
+from tablefeed.extract.http.completeness import Tally
 from tablefeed.extract.http.echoes import mask_echoes
+from tablefeed.extract.http.fields import Field
 from tablefeed.extract.http.incremental import IncrementalPass
 from tablefeed.extract.http.page import Page
 from tablefeed.extract.http.page_zero import PageZero
@@ -35,6 +37,8 @@ class _Series:
     page: int = 1  # the latest that was asked for
     is_unfinished: bool = False
     failure: Exception | None = None
+    messages: list[Field] = field(default_factory=list)  # of its first reply
+    is_only_a_message: bool = False
 
 
 class _Enough(Exception):
@@ -69,6 +73,7 @@ class HttpConnector:
             if not can_go_on or not any(series.answers for series in self._series):
                 raise max(unfinished, key=lambda failure: bool(str(failure)))
             self._job.notes.append("the run's time ended; the next run goes on from here.")
+        self._refuse_odd_replies()
         parts = self._parts()
         sweeps = {
             series.incremental.key: series.incremental.state for series in self._series if series.incremental
@@ -77,6 +82,15 @@ class HttpConnector:
             return Fetched(parts, partial=any(series.is_unfinished for series in self._series))
         is_new = any(series.incremental and series.incremental.has_news for series in self._series)
         return Fetched(parts, {"sweeps": self._job.stored("sweeps") | sweeps}, partial=True, is_new=is_new)
+
+    def _refuse_odd_replies(self) -> None:
+        """Among the replies of a list, one with no records and a message that the others lack is an error."""
+        answered = [series for series in self._series if not series.is_only_a_message]
+        usual = {(field.path, str(field.value)) for series in answered for field in series.messages}
+        for series in self._series if answered else []:
+            if odd := [field for field in series.messages if (field.path, str(field.value)) not in usual]:
+                problem = f"{series.label}: the reply has no records"
+                raise Tally(self._job.masker).refusal(problem, odd[0], "Run again later.")
 
     def probe(self) -> Probe:
         self._is_probing = True
@@ -183,6 +197,8 @@ class HttpConnector:
         is_quiet = is_one_of_many and (
             page.is_null or (series.incremental and "since" in series.incremental.state)
         )
+        if not series.answers and (messages := page.envelope.messages):
+            series.messages, series.is_only_a_message = messages, not (page.count or page.holds_a_record)
         mask_echoes(page, self._job, self._http.max_size)
         if is_new and not is_blank:
             series.parts.append(self._job.part(f"{self._job.name} {self._place(series)}", path))

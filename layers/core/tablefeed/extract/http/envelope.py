@@ -9,14 +9,23 @@ from tablefeed.extract.http.fields import Field, leaves
 from tablefeed.extract.http.request import Request
 from tablefeed.extract.http.vocabulary import OF_A_MESSAGE, Role, normalized
 
-_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_FLAGS = {
+    "true": True,
+    "yes": True,
+    "y": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "n": False,
+    "0": False,
+}
 _NOTHING = re.compile(r"|none|null|nil|false|0+|-1", re.IGNORECASE)
 _ALL_WELL = re.compile(r"ok|200|success(ful)?|no[ _]?errors?", re.IGNORECASE)
 _ZONE = re.compile(r"[-+][0-9:]+|Z|UTC.*")
 
 
 def as_flag(value: object) -> bool | None:
-    return _FLAGS.get(str(value).lower())
+    return True if str(value).startswith("MORE_RESULTS") else _FLAGS.get(str(value).lower())
 
 
 def as_count(value: object) -> int | None:
@@ -133,7 +142,7 @@ def _complains(value: Any) -> bool:
 
 def _denies_success(field: Field) -> bool:
     if field.name == "status":
-        return field.value is False or str(field.value).lower() in ("error", "fail")
+        return field.value is False or str(field.value).lower() in ("error", "fail", "partial")
     return as_flag(field.value) is False
 
 

@@ -14,7 +14,7 @@ from tablefeed.extract.http.vocabulary import Role, normalized, role_of
 _LINK = re.compile(r'<([^>]*)>((?:[^,"]|"[^"]*")*)')
 _LINK_PARAM = re.compile(r';\s*([^\s=;]+)\s*=\s*(?:"([^"]*)"|([^;\s]*))')
 _VENDOR = re.compile(
-    r"^(?!(?:has|next|prev\w*|start|end)-)\w+-(?=total|cursor|continuation|next|has-|locator)"
+    r"^(?!(?:has|next|prev\w*|start|end)-)\w+-(?=total|cursor|continuation|next|has-|locator|after$)"
 )
 _RANGE = re.compile(r"(?!bytes)\w*[ =]?[0-9]+-[0-9]+/([0-9]+)")
 

@@ -110,6 +110,11 @@ class Page:
         return lines if self._starts_with("{") else max(lines - self._lines_above_rows, 0)
 
     @property
+    def holds_a_record(self) -> bool:
+        """Whether `select` finds one object. With no `select`, only a reply that is no record has an envelope."""
+        return bool(self._steps and self._held)
+
+    @property
     def encoded(self) -> str | None:
         """The text that `read.base64` is about."""
         if not self._job.source.select:

@@ -8,9 +8,10 @@ from urllib.parse import urljoin
 
 from tablefeed.errors import RunError
 from tablefeed.extract.connector import Job, digest
+from tablefeed.extract.http.client import Refused
 from tablefeed.extract.http.completeness import ADVICE, Tally, misspelling, paging_for
 from tablefeed.extract.http.envelope import as_flag, is_given
-from tablefeed.extract.http.fields import next_link
+from tablefeed.extract.http.fields import Field, next_link
 from tablefeed.extract.http.page import Page
 from tablefeed.extract.http.page_zero import PageZero
 from tablefeed.extract.http.request import Request
@@ -68,7 +69,12 @@ class Walk:
         empty_run = 0
         for _ in range(paging.max_pages):
             visited.add(digest(position))
-            page = self._get(_request_at(paging, self._request, position))
+            try:
+                page = self._get(_request_at(paging, self._request, position))
+            except Refused as refusal:  # many APIs answer a page past the end with 404
+                if refusal.status == 404 and paging.by in COUNTED and self._tally.has_all:
+                    return None
+                raise
             self._admit(page, position)
             yield position, page
 
@@ -98,6 +104,8 @@ class Walk:
             page.as_json_lines()
         if page.content is None and not had_all:
             self._check_absent_records(page, previous, position)
+        elif page.content == [] and previous and not had_all:
+            self._check_empty_page(page, previous, [])
         elif previous and page.content and previous.content is not None:
             is_odd_text = page.is_empty and page.header != (model or previous).header
             if is_odd_text or (model and type(page.content) is not type(model.content)):
@@ -108,6 +116,12 @@ class Walk:
                 raise RunError(
                     f"two pages in a row are the same, so the API may ignore {_param(self._paging)}. "
                     "Check paging.param, or give paging.has_more."
+                )
+            is_second = tally.pages == 2 and self._paging.by == "offset" and self._paging.first is None
+            if is_second and previous and page.records and page.records[0] in previous.records[-1:]:
+                raise RunError(
+                    "the second page starts with the last record of the first, so the API may count its offsets "
+                    "from 1. If so, set  paging.first: 1,  and otherwise  paging.first: 0."
                 )
         if position == 1:
             self._first = page
@@ -123,16 +137,31 @@ class Walk:
                 "the reply is an empty body, which does not show that the pages have ended. Run again later. "
                 f"If this API ends its pages so, set  ignore: [{EMPTY_BODY}]"
             )
+        earlier = {field.path for field in previous.envelope.fields} if previous else None
+        new = [
+            f for f in page.envelope.fields if earlier is not None and f.path not in earlier and not f.role
+        ]
+        self._check_empty_page(page, previous, [field for field in new if is_given(field.value)])
+        is_gap = (
+            previous and self._paging.by == "page_number" and not (page.is_blank or page.envelope.says_last)
+        )
+        if is_gap and (after := self._look_at_page(position + 1)) and not after.is_empty:
+            raise page.unexpected("has no records, but the page after it has", "Run again later.")
+
+    def _check_empty_page(self, page: Page, previous: Page | None, odd_fields: list[Field]) -> None:
+        envelope = page.envelope
         earlier = {field.path: field.value for field in previous.envelope.fields} if previous else {}
-        doubts = [field for field in page.envelope.messages if earlier.get(field.path) != field.value]
-        if previous:
-            new = [field for field in page.envelope.fields if field.path not in earlier and not field.role]
-            doubts += [field for field in new if is_given(field.value)]
-        if doubts:
+        if (
+            doubts := [field for field in envelope.messages if earlier.get(field.path) != field.value]
+            + odd_fields
+        ):
             raise self._tally.refusal(
                 "the reply has no records", doubts[0], "Check select, or run again later."
             )
-        if previous and (flag := previous.envelope.flag) and not page.envelope.says_last:
+        is_explained = envelope.says_last or (
+            page.content is not None and (envelope.flag or envelope.pointer)
+        )
+        if previous and (flag := previous.envelope.flag) and not is_explained:
             raise self._tally.refusal(
                 "the reply has no records, yet on the page before", flag, "Run again later."
             )

@@ -22,7 +22,7 @@ _RECORDS = (
     r"(record|item|result|row|entry|entrie|element|object|hit|match|matche|doc|document|resource|data)s?"
 )
 _PLACE = (
-    r"page|url|uri|link|href|path|cursor|token|offset|marker|key|index|start|batch|chunk|position|skip"
+    r"page|url|uri|link|href|path|cursor|token|offset|marker|key|index|start|batch|chunk|position|skip|range"
     rf"|(max|min|since|(?<=next))id$|after|since|query|{_RECORDS}"
 )
 _COUNTING = re.compile(
