@@ -1,6 +1,7 @@
 """Puts values from the data into messages, where they must stay harmless text."""
 
 import json
+from collections.abc import Iterable
 
 
 def shown(value: str, width: int = 60) -> str:
@@ -18,3 +19,8 @@ def in_quotes(value: object) -> str:
 def storable(text: str) -> str:
     """Postgres stores neither NUL nor half of a surrogate pair, so the run log shows their escapes."""
     return text.replace("\0", r"\0").encode(errors="backslashreplace").decode()
+
+
+def listed(names: Iterable[str], conjunction: str = "and") -> str:
+    *others, last = names
+    return f"{', '.join(others)} {conjunction} {last}" if others else last

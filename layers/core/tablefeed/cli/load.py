@@ -2,12 +2,11 @@
 
 import argparse
 from pathlib import Path
-from typing import get_args
 
 from tablefeed.cli import options
 from tablefeed.cli.by_hand import new_batch, run_and_show
 from tablefeed.pipeline.file import build_pipeline
-from tablefeed.pipeline.model import Mode
+from tablefeed.pipeline.registry import DEFAULT_MODE, MODES
 
 EXAMPLE = "tablefeed load orders.xlsx --table shop.orders --mode upsert --key order_id --local"
 
@@ -17,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--table", required=True, metavar="NAME", help="TABLE or SCHEMA.TABLE; created if there is none"
     )
-    parser.add_argument("--mode", choices=get_args(Mode), default="append", help="append by default")
+    parser.add_argument("--mode", choices=MODES, default=DEFAULT_MODE, help=f"{DEFAULT_MODE} by default")
     parser.add_argument("--key", action="append", default=[], metavar="COLUMN", help="for upsert and sync")
     parser.add_argument("--scope", action="append", default=[], metavar="COLUMN", help="for replace and sync")
     parser.add_argument("--max-rejects", default="0", metavar="N", help="a count or a share, such as 1%%")

@@ -18,6 +18,7 @@ from tablefeed.duck import Engine, open_engine
 from tablefeed.errors import RunError
 from tablefeed.pipeline.file import SUFFIXES, build_pipeline, read_pipeline
 from tablefeed.pipeline.model import Pipeline
+from tablefeed.pipeline.registry import DEFAULT_MODE
 from tablefeed.pipeline.settings import Amount
 from tablefeed.transform.flow import Flow, Inputs
 
@@ -65,7 +66,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def sample_pipeline(source: dict[str, Any]) -> Pipeline:
-    content = {"sources": {"file": source}, "destinations": [{"table": "preview", "mode": "append"}]}
+    content = {"sources": {"file": source}, "destinations": [{"table": "preview", "mode": DEFAULT_MODE}]}
     return build_pipeline(content, Path("preview.yaml"))
 
 

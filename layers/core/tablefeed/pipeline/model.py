@@ -4,7 +4,7 @@ import codecs
 import re
 from decimal import Decimal
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -17,14 +17,17 @@ from pydantic import (
 )
 
 from tablefeed.pgtype import PgType
+from tablefeed.pipeline.registry import FILE_WRITERS, FORMATS, MODES
 from tablefeed.pipeline.remote import Ftp, Http, Incremental, Sftp
 from tablefeed.pipeline.schedule import Schedule
 from tablefeed.pipeline.settings import Amount, CountOrShare, Duration, JmesPath, Section, Texts, TimeZone
 from tablefeed.sql import SYSTEM_COLUMNS, checked_name, table_parts
 
-FILE_FORMATS = (".csv", ".jsonl", ".parquet")
-
-Mode = Literal["replace", "append", "upsert", "sync"]
+if TYPE_CHECKING:
+    FormatName = str
+    ModeName = str
+else:
+    FormatName, ModeName = Literal[*FORMATS], Literal[*MODES]
 
 
 def _table(table: str) -> str:
@@ -46,8 +49,8 @@ def _identifier(name: str) -> str:
 
 def _file(name: str) -> str:
     path = PurePosixPath(name)
-    if path.suffix.lower() not in FILE_FORMATS:
-        raise ValueError(f"end the name with {', '.join(FILE_FORMATS)}")
+    if path.suffix.lower() not in FILE_WRITERS:
+        raise ValueError(f"end the name with {', '.join(FILE_WRITERS)}")
     if path.is_absolute() or ".." in path.parts or re.search(r"[{}\\]", re.sub(r"\{(date|time)\}", "", name)):
         raise ValueError("give a path inside the output folder; it may hold {date} and {time}")
     return name
@@ -103,7 +106,7 @@ Columns = dict[
 
 
 class Read(Section):
-    format: Literal["csv", "json", "jsonl", "parquet", "xlsx"] | None = None
+    format: FormatName | None = None
     """Without it, the content decides."""
     encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
     """The text's encoding."""
@@ -177,7 +180,7 @@ class Destination(Section):
     """TABLE or SCHEMA.TABLE."""
     file: Annotated[str, AfterValidator(_file)] | None = None
     """A .csv, .jsonl or .parquet name. {date} and {time} stand for the batch's, in UTC."""
-    mode: Mode | None = None
+    mode: ModeName | None = None
     """Required for a table."""
     key: Texts = []
     """The columns that identify a row."""
@@ -203,17 +206,17 @@ class Destination(Section):
 
     @property
     def deletes(self) -> bool:
-        return self.mode in ("replace", "sync")
+        return bool(self.mode and MODES[self.mode].deletes)
 
     @property
     def appends(self) -> bool:
         """Whether a row that comes twice is stored twice."""
-        return self.mode == "append"
+        return bool(self.mode) and not (self.merges or self.deletes)
 
     @property
     def merges(self) -> bool:
         """Whether a row is matched by its key, and keeps the values that the batch does not give."""
-        return self.mode in ("upsert", "sync")
+        return bool(self.mode and MODES[self.mode].merges)
 
     @property
     def clears(self) -> bool:

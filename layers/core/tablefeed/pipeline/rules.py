@@ -8,6 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from tablefeed.messages import listed
+from tablefeed.pipeline.registry import FILE_MODE, MODES
+
 Place = tuple[str | int, ...]
 Mistakes = Iterator[tuple[Place, str]]
 
@@ -49,16 +52,18 @@ def _destination(given: dict[str, Any], sources: list[str], has_transform: bool)
         yield (), "give either table or file"
     elif given.get("file"):
         for key in given.keys() & {"mode", "key", "scope", "min_rows", "newest", "backfill"}:
-            if (key, mode) != ("mode", "replace"):
+            if (key, mode) != ("mode", FILE_MODE):
                 yield (key,), f"a file is written whole, so it takes no {key}"
     elif not mode:
-        yield (), "mode is missing; choose replace, append, upsert or sync"
-    if mode in ("upsert", "sync") and not given.get("key"):
+        yield (), f"mode is missing; choose {listed(MODES, 'or')}"
+    merging, deleting = [m for m in MODES if MODES[m].merges], [m for m in MODES if MODES[m].deletes]
+    is_known = isinstance(mode, str) and mode in MODES
+    if mode in merging and not given.get("key"):
         yield ("mode",), f"{mode} needs a key: the columns that identify a row"
-    if mode in ("append", "upsert") and given.get("scope"):
-        yield ("scope",), "scope narrows replace and sync only"
-    if mode in ("append", "replace") and given.get("table") and given.get("newest"):
-        yield ("newest",), "newest chooses among the rows of a key, which only upsert and sync do"
+    if is_known and mode not in deleting and given.get("scope"):
+        yield ("scope",), f"scope narrows {listed(deleting)} only"
+    if is_known and mode not in merging and given.get("table") and given.get("newest"):
+        yield ("newest",), f"newest chooses among the rows of a key, which only {listed(merging)} do"
     if given.get("sql") and given.get("from"):
         yield ("from",), "give either sql or from"
     elif given.get("from") and sources and not has_transform and given["from"] not in sources:

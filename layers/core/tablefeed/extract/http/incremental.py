@@ -34,7 +34,7 @@ class IncrementalPass:
         self._since = self._read(self.state.get("since"))
         self._asked = self._value_to_ask()
         self._plan = digest((http.url, http.query, http.body, http.form, http.paging, self._asked))
-        self._warns_of_repeats = any(place.mode == "append" for place in job.pipeline.destinations)
+        self._warns_of_repeats = any(place.appends for place in job.pipeline.destinations)
         self.has_news = False
         self.restart()
         if (paused := self.state.get("paused")) and paused["plan"] == self._plan:
