@@ -16,7 +16,7 @@ from tablefeed.formats.json import flat_lines
 from tablefeed.local.postgres import private_postgres
 from tablefeed.postgres.session import Database
 from tablefeed.sql import quoted
-from tablefeed.transform import flow
+from tablefeed.transform import strategy
 from tests.loader import Loader
 
 os.environ.update(
@@ -152,7 +152,7 @@ def feed(db, tmp_path, capsys, monkeypatch):
 @pytest.fixture
 def as_if_large(monkeypatch):
     """Sends a small file down every path that is otherwise kept for large ones."""
-    monkeypatch.setattr(flow, "STREAMED_FROM_ROWS", 0)
+    monkeypatch.setattr(strategy, "STREAMED_FROM_ROWS", 0)
     monkeypatch.setattr(flat_lines, "WORTHWHILE_BYTES", 0)
     monkeypatch.setattr(grammar, "_WORTH_A_QUERY", 0)
     monkeypatch.setattr(normalized, "BLOCK_BYTES", 256)
@@ -173,7 +173,7 @@ def loader(db, tmp_path, monkeypatch):
 @pytest.fixture(params=["staged", "streamed"])
 def both_paths(request, monkeypatch):
     if request.param == "streamed":
-        monkeypatch.setattr(flow, "STREAMED_FROM_ROWS", 0)
+        monkeypatch.setattr(strategy, "STREAMED_FROM_ROWS", 0)
 
 
 @pytest.fixture

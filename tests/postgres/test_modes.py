@@ -156,7 +156,9 @@ def test_a_partial_batch_with_nothing_new_supersedes_nothing(loader, db):
 @pytest.mark.parametrize("mode", MODES)
 def test_a_bad_value_late_in_a_stream_loads_the_other_rows_once(loader, db, monkeypatch, mode):
     copies, into = [], Copy.into
-    monkeypatch.setattr(Copy, "into", lambda c, *a, **k: copies.append(c.can_name_rows) or into(c, *a, **k))
+    monkeypatch.setattr(
+        Copy, "into", lambda c, *a, **k: copies.append(c.rows.is_numbered) or into(c, *a, **k)
+    )
     db.run("create table t (id int, age int); insert into t values (0, 0)")
     rows = csv("id,age", ((n, "old" if n == 4900 else n) for n in range(1, 5001)))
     assert "line 4901, column age" in refusal(loader.pipeline(table(mode)).load(rows))

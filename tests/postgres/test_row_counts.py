@@ -43,7 +43,7 @@ def test_staged_rows_that_do_not_all_arrive_fail_the_batch(loader, db, monkeypat
 def test_sql_streams_unless_it_changes_the_count(loader, monkeypatch, sql, rows, copies):
     made, into = [], Copy.into
     monkeypatch.setattr(Copy, "into", lambda c, *a, **k: made.append(c) or into(c, *a, **k))
-    report = loader.pipeline(table("replace", sql=sql, min_rows=rows)).load(people(1500))
+    report = loader.pipeline(table("replace", sql=sql, min_rows=1)).load(people(1500))
     assert (counts(report), len(made)) == ({"new": rows}, copies)
 
 

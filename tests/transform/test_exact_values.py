@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tablefeed.transform import flow
+from tablefeed.transform import strategy
 
 WIDE = "1" * 43 + ".25"
 LONG = "0.12345678901234567890123"
@@ -14,7 +14,7 @@ DOC = f'[{{"j": {{"x": {LONG}, "in": {{"y": [{LONG}, 1e400]}}, "s": "a \\"{LONG}
 @pytest.fixture(params=["staged", "streamed"])
 def sql(request, feed, monkeypatch):
     if request.param == "streamed":
-        monkeypatch.setattr(flow, "STREAMED_FROM_ROWS", 0)
+        monkeypatch.setattr(strategy, "STREAMED_FROM_ROWS", 0)
 
     def run(query, content, **columns):
         destinations = [{"table": "t", "mode": "append", "sql": query}]

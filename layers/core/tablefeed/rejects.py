@@ -43,6 +43,10 @@ class Rejects:
         self.count += count
         self.reasons[f"{column}: {reason}" if column else reason] += count
 
+    def file(self) -> Path | None:
+        """All the rejects as JSON Lines, if there are any."""
+        return self.flush() if self.count else None
+
     def flush(self) -> Path:
         """Brings `first` and the JSON Lines file up to date."""
         with self._path.open("a", encoding="utf-8") as file:

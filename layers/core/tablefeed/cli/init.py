@@ -61,12 +61,14 @@ def main(arguments: argparse.Namespace) -> int:
         if "select" not in source and (select := _likely_select(batch)):
             source["select"] = select
             batch = fetch()  # only with `select` can extract tell the records from what is said about them
-        with previewed(sample_pipeline(source), batch) as (flow, outputs, _):
-            columns, findings = outputs["preview"].columns, flow.sources["file"].cells.findings
+        with previewed(sample_pipeline(source), batch) as (flow, transformed, outputs):
+            columns, findings = outputs["preview"].columns, transformed.sources["file"].cells.findings
     paging = next((note.partition(ADVICE)[2] for note in batch.notes if ADVICE in note), None)
     marks = {column.findings["decimal"] for column in columns if "decimal" in column.findings}
     read = findings | ({"decimal": marks.pop()} if len(marks) == 1 else {}) | source["read"]
-    notes = flow.notes + [f"{count:,} rejected: {reason}" for reason, count in flow.rejects.reasons.items()]
+    notes = flow.findings.notes + [
+        f"{count:,} rejected: {reason}" for reason, count in flow.findings.rejects.reasons.items()
+    ]
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(
         _pipeline_text(name, url, paging, source.get("select"), read, columns, notes), encoding="utf-8"

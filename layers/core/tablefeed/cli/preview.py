@@ -13,14 +13,16 @@ from tablefeed.batch import Batch
 from tablefeed.cli import options
 from tablefeed.cli.by_hand import fetched, new_batch
 from tablefeed.cli.output import REJECTS_PRINTED, rejects_table, say, show, show_json, table
-from tablefeed.coerce.typed import Typed
+from tablefeed.coerce.typed import Typed, stage
 from tablefeed.duck import Engine, open_engine
 from tablefeed.errors import RunError
+from tablefeed.findings import Findings
 from tablefeed.pipeline.file import SUFFIXES, build_pipeline, read_pipeline
 from tablefeed.pipeline.model import Pipeline
 from tablefeed.pipeline.registry import DEFAULT_MODE
 from tablefeed.pipeline.settings import Amount
-from tablefeed.transform.flow import Flow, Inputs
+from tablefeed.transform.flow import Flow, Inputs, Transformed
+from tablefeed.transform.wiring import Wiring
 
 EXAMPLE = "tablefeed preview export.csv --encoding cp1252"
 
@@ -40,14 +42,15 @@ def main(arguments: argparse.Namespace) -> int:
     with (
         redirect_stdout(sys.stderr),
         fetched(pipeline, new_batch(pipeline, inputs, arguments.var)) as batch,
-        previewed(pipeline, batch) as (flow, outputs, engine),
+        previewed(pipeline, batch) as (flow, _, outputs),
     ):
-        tables = [_describe(name, rows, engine, arguments.rows) for name, rows in outputs.items()]
-    for note in (notes := [*batch.notes, *flow.notes]):
+        tables = [_describe(name, rows, flow.engine, arguments.rows) for name, rows in outputs.items()]
+    findings = flow.findings
+    for note in (notes := [*batch.notes, *findings.notes]):
         say(f"note: {note}")
     if arguments.json:
-        counts = {"rows_read": flow.rows_read, "rows_rejected": flow.rejects.count}
-        rejects = list(map(asdict, flow.rejects.first))
+        counts = {"rows_read": findings.rows_read, "rows_rejected": findings.rejects.count}
+        rejects = list(map(asdict, findings.rejects.first))
         show_json(
             {"status": "read", **counts, "error": None, "rejects": rejects, "notes": notes, "tables": tables}
         )
@@ -59,9 +62,9 @@ def main(arguments: argparse.Namespace) -> int:
             else f"{found['row_count']:,} rows"
         )
         show(table(list(found["columns"]), [list(found["columns"].values()), *found["rows"]]))
-    if flow.rejects.count:
-        show(f"{flow.rejects.count:,} rejected")
-        show(rejects_table(flow.rejects.first[:REJECTS_PRINTED]))
+    if findings.rejects.count:
+        show(f"{findings.rejects.count:,} rejected")
+        show(rejects_table(findings.rejects.first[:REJECTS_PRINTED]))
     return 0
 
 
@@ -71,17 +74,18 @@ def sample_pipeline(source: dict[str, Any]) -> Pipeline:
 
 
 @contextmanager
-def previewed(pipeline: Pipeline, batch: Batch) -> Iterator[tuple[Flow, dict[str, Typed], Engine]]:
+def previewed(pipeline: Pipeline, batch: Batch) -> Iterator[tuple[Flow, Transformed, dict[str, Typed]]]:
     """Reads the batch as a first load would, whatever its rejects."""
     if batch.outcome == "failed":
         raise RunError(batch.reason or "")
     inputs = Inputs.of(batch, [Path(part.location) for part in batch.parts], datetime.now(UTC))
+    pipeline = pipeline.model_copy(update={"max_rejects": Amount.parse("100%")})
     with open_engine() as engine:
-        flow = Flow(pipeline.model_copy(update={"max_rejects": Amount.parse("100%")}), inputs, {}, engine, {})
-        flow.read()
-        outputs = flow.outputs(streaming=False)
-        flow.rejects.flush()
-        yield flow, outputs, engine
+        flow = Flow(pipeline, inputs, {}, engine, {}, Wiring(pipeline, engine), Findings(engine.new_path))
+        given = flow.transform(flow.read(), stage)
+        outputs = flow.outputs(given, stage)
+        flow.findings.rejects.flush()
+        yield flow, given, outputs
 
 
 def _describe(name: str, rows: Typed, engine: Engine, limit: int) -> dict[str, Any]:

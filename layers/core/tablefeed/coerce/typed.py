@@ -1,10 +1,10 @@
 """Types a set of cells, in one of two ways.
 
-Streaming trusts the sample and checks each row as it passes; the first surprise ends it. Staging looks at
-every row first, learns from the values that did not fit, and sets the rejects aside.
+`stream` takes the types from a sample and checks each row as it passes, so the first odd row is an error.
+`stage` looks at every row first, learns from the values that did not fit, and sets the rejects aside.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from tablefeed.cells.context import ReadContext
@@ -39,10 +39,6 @@ _MISFITS = """
 """
 
 
-class Surprise(Exception):
-    """Streaming cannot go on. Nothing is wrong yet: the rows must be staged."""
-
-
 @dataclass(frozen=True)
 class TypedColumn:
     name: str
@@ -53,16 +49,18 @@ class TypedColumn:
     findings: dict[str, str] = field(default_factory=dict)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Typed:
     name: str
     columns: list[TypedColumn]
-    relation: str  # SQL with these columns; when staged, also ROW
+    relation: str  # SQL with these columns
     rows: int | None  # accepted; None for a streamed query
     rejected: int = 0
     places: Places = field(default_factory=Places)
-    rejected_relation: str | None = None  # what could be typed of the rejects, if that is all of them
-    is_staged: bool = True
+    rejected_relation: str | None = (
+        None  # SQL: the rejects' cells that did type; None if some rejects are missing
+    )
+    is_numbered: bool = True  # the relation has ROW too, and can be read again to find a row's line
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -78,25 +76,20 @@ class Typed:
             )
             for i, (c, duck_type) in enumerate(zip(self.columns, types, strict=True))
         ]
-        renamed = [f'{quoted(c.name)} as "#c{i}"' for i, c in enumerate(self.columns)] + [
-            ROW
-        ] * self.is_staged
-        relation = f"(select {', '.join(renamed)} from {self.relation})"
-        return Cells(
-            self.name,
-            fields,
-            relation,
-            self.rows,
-            places=self.places,
-            ordinal=ROW if self.is_staged else None,
-        )
+        renamed = [f'{quoted(c.name)} as "#c{i}"' for i, c in enumerate(self.columns)]
+        relation = f"(select {', '.join(renamed + [ROW] * self.is_numbered)} from {self.relation})"
+        ordinal = ROW if self.is_numbered else None
+        return Cells(self.name, fields, relation, self.rows, places=self.places, ordinal=ordinal)
+
+
+Typing = Callable[[Cells, Sequence[ColumnSpec], ReadContext], Typed]  # `stream` or `stage`
 
 
 def stream(cells: Cells, wanted: Sequence[ColumnSpec], context: ReadContext) -> Typed:
     plans = Planner(cells, wanted, context).plans
     if not plans or any(plan.reading.doubt for plan in plans):
-        raise Surprise
-    return replace(_typed(cells, plans, f"({TypedSql(cells, plans).streamed()})", context), is_staged=False)
+        raise RunError(f"A sample of {cells.name} does not show how to read it.")
+    return replace(_typed(cells, plans, f"({TypedSql(cells, plans).streamed()})", context), is_numbered=False)
 
 
 def stage(cells: Cells, wanted: Sequence[ColumnSpec], context: ReadContext) -> Typed:
@@ -125,9 +118,12 @@ def stage(cells: Cells, wanted: Sequence[ColumnSpec], context: ReadContext) -> T
     if rejected:
         staged.report_rejects([entry for entry in counts if entry[0] != FILLER], rows)
     typed = _typed(cells, plans, staged.relation('"#problem" is null' if counts else "true"), context)
-    typed.rows, typed.rejected = rows - fillers - rejected, rejected + cells.faulty_rows
-    typed.rejected_relation = None if cells.faulty_rows else staged.relation('"#problem" >= 0')
-    return typed
+    return replace(
+        typed,
+        rows=rows - fillers - rejected,
+        rejected=rejected + cells.faulty_rows,
+        rejected_relation=None if cells.faulty_rows else staged.relation('"#problem" >= 0'),
+    )
 
 
 def _typed(cells: Cells, plans: Sequence[Plan], relation: str, context: ReadContext) -> Typed:

@@ -9,7 +9,6 @@ from tablefeed.coerce.reading import Reading, X
 from tablefeed.pgtype import JSON_TYPES, NUMBER_TYPES, TEXT, TEXT_TYPES
 from tablefeed.sql import literal, quoted
 
-SURPRISE = "tablefeed: a row needs a closer look"
 FILLER = -1
 
 _REFUSE_PADDING = (*NUMBER_TYPES, "boolean", "date", "timestamp", "timestamptz", "uuid")
@@ -23,7 +22,8 @@ class Plan:
     reading: Reading
     is_native: bool = False  # the steps take the field's native value, not its text
 
-    def input(self, streaming: bool) -> str:
+    def input(self, trims: bool) -> str:
+        """Without `trims`, a padded value may fail its check, which is cheaper than trimming every value."""
         field, target = self.wanted.field, self.reading.type
         if self.is_native:
             return field.native or field.text
@@ -32,7 +32,7 @@ class Plan:
         if target.name in TEXT_TYPES and not target.array:
             return field.text
         is_strict = target.name in _REFUSE_PADDING and not self.wanted.format
-        return field.untrimmed if streaming and field.untrimmed and is_strict else bare(field)
+        return field.untrimmed if not trims and field.untrimmed and is_strict else bare(field)
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Problem:
     test: str
     reason: str  # SQL
     value: str  # SQL
-    postgres_refuses: bool = False  # so streaming need not look: a refusal is a surprise too
+    postgres_refuses: bool = False  # so a stream can leave this check to COPY
 
 
 class TypedSql:
@@ -57,18 +57,18 @@ class TypedSql:
         self.problems = [problem for number in range(len(plans)) for problem in self._problems_of(number)]
 
     def streamed(self) -> str:
-        """Every row, typed. It raises SURPRISE at the first that is not plainly right."""
+        """Every row, typed. The query fails at the first row that is not plainly right."""
         tests = [self._cells.filler, *(p.test for p in self.problems if not p.postgres_refuses)]
-        cases = " ".join(f"when {test} then error('{SURPRISE}')" for test in tests if test)
+        cases = " ".join(f"when {test} then error('a row does not fit')" for test in tests if test)
         guard = f" where case {cases} else true end" if cases else ""
-        return f"select {', '.join(self._named)} from {self._typed(streaming=True)}{guard}"
+        return f"select {', '.join(self._named)} from {self._typed(trims=False)}{guard}"
 
     def staged(self) -> str:
         """Every row, with the number of its problem. Only rows with one keep their text."""
         cells = self._cells
         cases = [f"when {cells.filler or 'false'} then {FILLER}"]
         cases += [f"when {problem.test} then {number}" for number, problem in enumerate(self.problems)]
-        judged = f'(select *, case {" ".join(cases)} end as "#problem" from {self._typed(streaming=False)})'
+        judged = f'(select *, case {" ".join(cases)} end as "#problem" from {self._typed(trims=True)})'
 
         def by_problem(part: str) -> str:
             whens = (f'when "#problem" = {n} then {getattr(p, part)}' for n, p in enumerate(self.problems))
@@ -96,9 +96,9 @@ class TypedSql:
         ]
         return f"select {', '.join(columns)} from {judged}"
 
-    def _typed(self, streaming: bool) -> str:
+    def _typed(self, trims: bool) -> str:
         """One projection a step, so that no step's work is written, and done, twice."""
-        inputs = [f'{plan.input(streaming)} as "#{i}.0"' for i, plan in enumerate(self._plans)]
+        inputs = [f'{plan.input(trims)} as "#{i}.0"' for i, plan in enumerate(self._plans)]
         query = f"(select {', '.join(['*', *inputs])} from {self._cells.relation})"
         for depth in range(max((len(plan.reading.steps) for plan in self._plans), default=0)):
             steps = [

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pgpq import ArrowToPostgresBinaryEncoder
 
-from tablefeed.coerce.typed import Surprise, Typed
+from tablefeed.coerce.typed import Typed
 from tablefeed.duck import Engine, explained
 from tablefeed.errors import RunError
 from tablefeed.pgtype import PgType
-from tablefeed.postgres import refused_row
 from tablefeed.postgres.session import Session
 from tablefeed.sql import quoted
 
@@ -26,7 +26,7 @@ Progress = Callable[[int, int | None], None]  # rows sent, and of how many
 
 @dataclass(frozen=True)
 class Wire:
-    """How one column travels."""
+    """How one column is sent in COPY."""
 
     name: str
     sql: str
@@ -57,17 +57,22 @@ def _binary(value: str, target: PgType, duck_type: str) -> str | None:
     return value if target.name in _SAME_ON_THE_WIRE or duck_type.startswith("DECIMAL") else None
 
 
+class Copied(NamedTuple):
+    sent: int
+    kept: int  # fewer, if a trigger dropped some
+
+
 class Copy:
     def __init__(self, rows: Typed, engine: Engine, progress: Progress | None) -> None:
         self.wires = wires(rows, engine)
         self.needs_casts = any(wire.as_text for wire in self.wires)
-        self.can_name_rows = rows.is_staged
-        self.sent = 0
-        self._rows, self._engine, self._progress = rows, engine, progress
+        self.rows, self.engine, self._progress = rows, engine, progress
+        self._sent = 0
         self._failure: Exception | None = None
 
-    def into(self, session: Session, table: str, freeze: bool = False) -> int:
-        """Gives the rows that Postgres kept, which a trigger can make fewer than those sent."""
+    def into(self, session: Session, table: str, shown_as: str, freeze: bool = False) -> Copied:
+        """Fails unless every row that was read and not rejected reaches Postgres."""
+        self._sent, self._failure = 0, None
         names = ", ".join(quoted(wire.name) for wire in self.wires)
         with ThreadPoolExecutor(1) as encoder:
             try:
@@ -76,18 +81,16 @@ class Copy:
                     self._ahead(encoder),
                 )
             except BaseException:
-                self._engine.connection.interrupt()
+                self.engine.connection.interrupt()
                 raise
-        if self._failure and not self._rows.is_staged:
-            raise Surprise from self._failure
         if self._failure:
-            raise RunError(f"{self._rows.name}: {explained(self._failure)}") from self._failure
-        return kept
-
-    def describe_row(self, number: int) -> str:
-        if not self.can_name_rows:
-            raise Surprise  # streamed rows are gone, so only a second reading has the line
-        return refused_row.describe_row(self._rows, number, self._engine)
+            raise RunError(f"{self.rows.name}: {explained(self._failure)}") from self._failure
+        if self.rows.rows not in (None, self._sent):
+            raise RunError(
+                f"{self.rows.name} has {self.rows.rows:,} rows for {shown_as}, and {self._sent:,} reached it. "
+                "This is a fault in tablefeed; please report it."
+            )
+        return Copied(self._sent, kept)
 
     def _ahead(self, encoder: ThreadPoolExecutor) -> Iterator[bytes]:
         """Encodes the next block while Postgres takes this one."""
@@ -97,18 +100,18 @@ class Copy:
             upcoming = encoder.submit(next, blocks, b"")
             yield block
             if self._progress:
-                self._progress(self.sent, self._rows.rows)
+                self._progress(self._sent, self.rows.rows)
 
     def _blocks(self) -> Iterator[bytes]:
         columns = ", ".join(f"{wire.sql} as c{number}" for number, wire in enumerate(self.wires))
         header = b""
         try:
             rows_at_once = max(BATCH_CELLS // len(self.wires), 1)
-            batches = self._engine.arrow(f"select {columns} from {self._rows.relation}", rows_at_once)
+            batches = self.engine.arrow(f"select {columns} from {self.rows.relation}", rows_at_once)
             encoder = ArrowToPostgresBinaryEncoder(batches.schema)
             yield (header := encoder.write_header())
             for batch in batches:
-                self.sent += batch.num_rows
+                self._sent += batch.num_rows
                 if block := encoder.write_batch(batch) if batch.num_rows else b"":
                     yield block
             if block := encoder.finish():

@@ -3,12 +3,12 @@
 from tablefeed.errors import RunError
 from tablefeed.messages import shown
 from tablefeed.postgres.catalog import Reference, Table, require
-from tablefeed.postgres.replica_identity import ensure_identity
+from tablefeed.postgres.replica_identity import check_identity, ensure_identity
 from tablefeed.postgres.session import FOREIGN_KEY_VIOLATION, Refusal, Session
 from tablefeed.sql import quoted
 
 
-def check_rights(table: Table, rewritten: list[str] | None) -> None:
+def check_may_delete(session: Session, table: Table, rewritten: list[str] | None = None) -> None:
     unguarded = _unguarded(table, rewritten)
     require(table, ["update"] * bool(unguarded), "Deleting rows that a foreign key may point at")
     for reference in unguarded:
@@ -17,10 +17,14 @@ def check_rights(table: Table, rewritten: list[str] | None) -> None:
                 f"A delete from {table.name} could reach into {reference.table}, which this role cannot read "
                 "to make sure that it does not. Grant select on that table, or use mode upsert."
             )
+    check_identity(session, table, "delete")
 
 
 def _unguarded(table: Table, rewritten: list[str] | None) -> list[Reference]:
-    # A deferred key would let its rows point at whichever new row gets the old one's number.
+    """The foreign keys with which Postgres would allow a harmful delete.
+
+    Some cascade. Others point at a generated id, and would end up at whichever new row gets the old number.
+    """
     return [
         reference
         for reference in table.references

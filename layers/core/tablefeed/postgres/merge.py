@@ -1,4 +1,4 @@
-"""upsert and sync: writes only the rows that differ from the table's."""
+"""Matches a batch's rows with a table's by key, and writes only those that differ."""
 
 from tablefeed.errors import RunError
 from tablefeed.pgtype import TEXT_TYPES
@@ -8,10 +8,10 @@ from tablefeed.postgres.replica_identity import ensure_identity
 from tablefeed.postgres.session import Session
 from tablefeed.postgres.temp_table import TempTable
 from tablefeed.postgres.versions import Ranking
-from tablefeed.report import Counts
+from tablefeed.postgres.write import Changes
 from tablefeed.sql import quoted
 
-# For these, equal means the same. Others lack equality (json), or can ignore a difference (citext, a collation).
+# Other types are compared as text: they lack equality (json), or can ignore a difference (citext, a collation).
 _COMPARED_AS_THEY_ARE = (
     *("smallint", "integer", "bigint", "numeric", "real", "double precision"),
     *("boolean", "date", "time", "timestamp", "timestamptz", "uuid", "bytea", "jsonb"),
@@ -60,11 +60,10 @@ def drop_outdated(session: Session, table: Table, staged: TempTable, key: list[s
     )
 
 
-def merge(session: Session, table: Table, staged: TempTable, key: list[str], counts: Counts) -> None:
+def merge(session: Session, table: Table, staged: TempTable, key: list[str], rows: int) -> Changes:
     """Unlike ON CONFLICT, this needs no unique index and takes no number from a sequence for an old row."""
     if not session.value(f"select exists (select from {table.sql})"):
-        counts.new = staged.insert()
-        return
+        return Changes(new=staged.insert())
     others = [table.columns[name] for name in staged.names if name not in key]
     differs = " or ".join(map(_differs, others)) or "false"
     is_new, changes = f"t.{quoted(key[0])} is null", f"{staged.sql}_changes"
@@ -76,19 +75,20 @@ def merge(session: Session, table: Table, staged: TempTable, key: list[str], cou
     new, changed = session.run(
         f'select count(*) filter (where "#new"), count(distinct {ORDER}) filter (where not "#new") from {changes}'
     )[0]
-    counts.unchanged = staged.rows - counts.repeated - new - changed
+    inserted = updated = 0
     # Updates go first to free unique values, unless a changed row may point at a new one.
     inserts_first = any(reference.oid == table.oid for reference in table.references)
     for step in ("insert", "update") if inserts_first else ("update", "insert"):
         if step == "insert" and new:
-            counts.new = staged.insert(changes, '"#new"')
+            inserted = staged.insert(changes, '"#new"')
         elif step == "update" and changed:
-            counts.changed = min(changed, _update(session, table, staged, changes, key, others))
-            if table.has_row_security and counts.changed < changed:
+            updated = min(changed, _update(session, table, staged, changes, key, others))
+            if table.has_row_security and updated < changed:
                 raise RunError(
                     f"Row security on {table.name} shows this role rows that it may not update. "
                     "Add a policy for update."
                 )
+    return Changes(new=inserted, changed=updated, unchanged=rows - new - changed)
 
 
 def _update(

@@ -21,7 +21,7 @@ def is_about_a_row(error: Refusal, has_row_security: bool) -> bool:
 
 
 def number_in_copy(error: Refusal) -> int | None:
-    """The word before the number is in the server's language."""
+    """From a context such as `COPY t, line 7`. The word `line` is in the server's language."""
     found = re.search(r"^COPY .*?, \w+ (\d+)", error.context, re.MULTILINE)
     return int(found[1]) if found else None
 
@@ -32,7 +32,7 @@ def search(session: Session, statement: Statement, rows: int, error: Refusal) ->
     def fails(first: int, last: int) -> bool:
         session.run("rollback to savepoint rows")
         try:
-            # Rows that pass stay, since the culprit may be one that collides with them.
+            # Rows that pass stay, since the row at fault may be one that collides with them.
             session.run(f"{statement(f'{ORDER} between {first} and {last}')}; savepoint rows")
         except Refusal as other:
             return _fault(other) == _fault(error)
@@ -46,11 +46,13 @@ def search(session: Session, statement: Statement, rows: int, error: Refusal) ->
 
 
 def _fault(error: Refusal) -> str:
-    """A row without its parent from further down the file breaks the same foreign key, with another value."""
+    """Half of the rows may break the same foreign key only because their parents are in the other half."""
     return str(error) if error.state == FOREIGN_KEY_VIOLATION else error.summary
 
 
 def describe_row(rows: Typed, number: int, engine: Engine) -> str:
+    if not rows.is_numbered:
+        return f"{rows.name}: a row"
     query = f"select {ROW}, to_json(struct_pack(*columns(* exclude ({ROW})))) from {rows.relation}"
     ordinal, values = engine.run(f"{query} limit 1 offset {number - 1}")[0]
     file, line, text = next(rows.places.describe([ordinal]))

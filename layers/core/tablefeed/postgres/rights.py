@@ -1,22 +1,9 @@
-"""The rights that a load needs, for `run` and `check` alike."""
+"""The rights on the database that a load may need. Each mode names those that it needs on its table."""
 
 from tablefeed.errors import RunError
-from tablefeed.pipeline.model import Destination
-from tablefeed.postgres import deletes
-from tablefeed.postgres.catalog import Table, require
+from tablefeed.postgres.catalog import Table
 from tablefeed.postgres.session import Session
 from tablefeed.sql import quoted, table_parts
-
-
-def check_mode_rights(destination: Destination, table: Table, names: list[str], truncates: bool) -> None:
-    """`names` are the columns that the batch writes."""
-    deletes_rows = destination.deletes and not truncates
-    needed = ["select"] * (destination.merges or deletes_rows) + ["update"] * destination.merges
-    require(table, needed + ["delete"] * deletes_rows, destination.mode or "")
-    if destination.min_rows and destination.min_rows.is_share:
-        require(table, ["select"], "min_rows as a share")
-    if deletes_rows:
-        deletes.check_rights(table, names if destination.clears else None)
 
 
 def check_may_stage(table: Table) -> None:

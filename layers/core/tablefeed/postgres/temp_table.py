@@ -5,7 +5,7 @@ from tablefeed.messages import shown
 from tablefeed.postgres.catalog import Table, TableColumn
 from tablefeed.postgres.copy import Copy
 from tablefeed.postgres.exactness import first_altered, needs_proof
-from tablefeed.postgres.refused_row import ORDER, Statement, is_about_a_row, search
+from tablefeed.postgres.refused_row import ORDER, Statement, describe_row, is_about_a_row, search
 from tablefeed.postgres.session import Refusal, Session
 from tablefeed.sql import quoted
 
@@ -15,7 +15,7 @@ class TempTable:
 
     def __init__(self, session: Session, table: Table, copy: Copy, purpose: str = "rows") -> None:
         self.sql = f"pg_temp.tablefeed_{purpose}_{table.oid}"
-        self._session, self._table, self._can_name_rows = session, table, copy.can_name_rows
+        self._session, self._table, self._can_name_rows = session, table, copy.rows.is_numbered
         self.names = [wire.name for wire in copy.wires]
         as_text = [table.columns[wire.name] for wire in copy.wires if wire.as_text]
         columns = [
@@ -25,7 +25,7 @@ class TempTable:
             f"drop table if exists {self.sql}; create temp table {self.sql} "
             f"({', '.join(columns)}, {ORDER} bigint generated always as identity (cache 100000)) on commit drop"
         )
-        self.rows = copy.into(session, self.sql)
+        self.rows = copy.into(session, self.sql, table.name).kept
         if as_text:
             self._cast(as_text, copy)
 
@@ -44,8 +44,9 @@ class TempTable:
         for column in unproven:
             assert self._table.oid
             if altered := first_altered(self._session, self.sql, column, self._table.oid):
+                row = describe_row(copy.rows, altered.row, copy.engine)
                 raise RunError(
-                    f"{copy.describe_row(altered.row)} cannot go into {self._table.name}.{column.name}: "
+                    f"{row} cannot go into {self._table.name}.{column.name}: "
                     f"{shown(altered.written, 100)} would be stored as {shown(altered.stored, 100)} in {altered.type}, "
                     "and may be rounded or cut. Write the value as Postgres prints it, or change the column's type."
                 )
@@ -72,7 +73,7 @@ class TempTable:
         )
 
     def note_scope(self, scope: list[str]) -> str:
-        """Gives SQL over the table, as `t`. NULL counts as a value, and Postgres can hash the test that has none."""
+        """SQL: whether the row `t` is in the batch's scopes. NULLs are tested apart, so the rest can be hashed."""
         ours, theirs = (", ".join(f"{alias}.{quoted(name)}" for name in scope) for alias in "ts")
         values = f"{self.sql}_scope"
         self._session.run(

@@ -1,22 +1,24 @@
-"""One run's bookkeeping: its turn, its line in the run log, and what follows a failure or a commit."""
+"""Runs one action on one batch: waits for its turn, commits it with its line in the run log, and publishes."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 from tablefeed.batch import Batch
 from tablefeed.duck import Engine, open_engine
 from tablefeed.errors import PassingError, TablefeedError, UsageError
+from tablefeed.findings import Findings
 from tablefeed.postgres.session import Database, Session
-from tablefeed.report import Report, Status, run_id
+from tablefeed.report import Counts, Report, Status, run_id
 from tablefeed.run.deadline import seconds_left, until
 from tablefeed.run.log import RunLog
 from tablefeed.run.migrate import migrate
 from tablefeed.run.storage import Storage
 
 UNCHANGED = "Nothing was loaded."
+MAX_NOTES = 100
 
 _RECONNECT_PAUSES = (0, 0.5, 2)
 SESSION_SETTINGS = (
@@ -35,74 +37,84 @@ _TIMEOUTS = ("statement_timeout", "idle_in_transaction_session_timeout", "idle_s
 _GRACE_SECONDS = 2  # after the deadline, for the commit
 
 
+@dataclass(frozen=True)
+class Transaction:
+    """What an action works with. It must not commit."""
+
+    session: Session
+    log: RunLog
+    engine: Engine
+    findings: Findings
+    report: Report  # so far it only names the run
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    notes: Sequence[str] = ()
+    counts: Sequence[Counts] = ()
+    had_rows: bool = False
+    covered: Mapping[str, list[str]] = field(
+        default_factory=dict
+    )  # whole tables that it decided, with columns
+    held_files: Mapping[str, str] = field(default_factory=dict)  # to publish after the commit
+    rejects_location: str | None = None
+
+
+class Action(Protocol):
+    def perform(self, transaction: Transaction, batch: Batch) -> Outcome: ...
+
+
 class _CommitInDoubtError(Exception):
-    pass
+    def __init__(self, report: Report) -> None:
+        self.report = report
 
 
+@dataclass(frozen=True)
 class Run:
-    def __init__(
-        self,
-        batch: Batch,
-        database: Database,
-        request: str | None,
-        deadline: float | None = None,
-        dry_run: bool = False,
-        redelivered: bool = True,
-    ) -> None:
-        self.batch, self.request, self.deadline, self.dry_run = batch, request, deadline, dry_run
-        self._database, self._redelivered = database, redelivered
-        self._started = time.monotonic()
-        run = run_id(batch.pipeline, batch.id, request)
-        self._blank = Report(run, batch.pipeline, batch.id, batch.time, batch.location)
-        self.report = self._blank
-        self.rejects: Path | None = None
+    batch: Batch
+    database: Database
+    request: str | None  # the id of an operator's request to reload or skip the batch
+    storage: Storage | None = None
+    deadline: float | None = None
+    dry_run: bool = False
+    redelivered: bool = True  # the event comes again if it fails; otherwise every failure is final
+    started: float = field(default_factory=time.monotonic)
 
-    def perform(self, work: Callable[[Session, RunLog, Engine], None], storage: Storage | None) -> Report:
+    def perform(self, action: Action) -> Report:
+        batch = self.batch
+        run = run_id(batch.pipeline, batch.id, self.request)
+        blank = Report(run, batch.pipeline, batch.id, batch.time, batch.location, notes=list(batch.notes))
         try:
-            return self._attempt(work, storage)
-        except _CommitInDoubtError:
-            in_doubt = self.report
-        # The run log knows: once the old session has gone, its line is either there or not.
-        for pause in _RECONNECT_PAUSES:
-            time.sleep(pause)
-            with suppress(PassingError, _CommitInDoubtError):
-                with self._turn(time.monotonic() + 10) as (_, log):
-                    if logged := self._earlier(log):
-                        # A second loader may have done the run meanwhile.
-                        self.report = replace(logged, repeat=logged.started_at != in_doubt.started_at)
-                        return self._publish(log, storage)
-                return self._attempt(work, storage)
-        in_doubt.status = "unknown"
-        in_doubt.error = (
-            "The connection broke at the commit, so the batch has loaded whole or not at all. "
-            f"It has if tablefeed.runs has the run {in_doubt.run}."
-        )
-        return in_doubt
+            return self._attempt(action, blank)
+        except _CommitInDoubtError as doubt:
+            return self._settle(action, blank, doubt.report)
 
-    def _attempt(self, work: Callable[[Session, RunLog, Engine], None], storage: Storage | None) -> Report:
-        self.report = replace(self._blank, notes=list(self.batch.notes), files=[], unpublished={})
-        self.rejects = None
+    def _attempt(self, action: Action, report: Report) -> Report:
         with open_engine() as engine:
+            findings = Findings(engine.new_path)
             try:
                 with self._turn(self.deadline) as (session, log):
-                    if earlier := self._earlier(log):
-                        self.report = earlier
-                    else:
-                        session.run("begin isolation level read committed")
-                        work(session, log, engine)
-                    return self._publish(log, storage)
+                    if earlier := self._earlier(log, report):
+                        return self._publish(earlier, log)
+                    report = self._begin(session, log, report)
+                    transaction = Transaction(session, log, engine, findings, report)
+                    outcome = action.perform(transaction, replace(self.batch, time=report.batch_time))
+                    committed = self._commit(
+                        session, log, _with_findings(report, findings), findings, outcome
+                    )
+                    return self._publish(committed, log)
             except TablefeedError as error:
-                if isinstance(error, UsageError) and not self._redelivered:
+                if isinstance(error, UsageError) and not self.redelivered:
                     raise  # the person who made the mistake is at the terminal
-                return self._log_failure(error, storage)
+                return self._log_failure(error, report, findings)
             except OSError as error:
-                return self._log_failure(
-                    PassingError(f"The scratch folder failed: {error.strerror}."), storage
-                )
+                failure = PassingError(f"The scratch folder failed: {error.strerror}.")
+                return self._log_failure(failure, report, Findings(engine.new_path))
 
     @contextmanager
     def _turn(self, deadline: float | None) -> Iterator[tuple[Session, RunLog]]:
-        with self._database.connect() as session:
+        with self.database.connect() as session:
             # A frozen Lambda keeps its socket open, so the server must keep the deadline too.
             limit = int((seconds_left(deadline) + _GRACE_SECONDS) * 1000) if deadline else 0
             session.run("; ".join([SESSION_SETTINGS, *(f"set {timeout} = {limit}" for timeout in _TIMEOUTS)]))
@@ -110,83 +122,113 @@ class Run:
             with until(deadline):
                 migrate(session)
                 log.wait_for_turn()
-            if self.report.batch_time is None:
-                self.report.batch_time = log.now()
             yield session, log
 
-    def _earlier(self, log: RunLog) -> Report | None:
-        """The outcome of an earlier delivery of this event, or of an operator's word on its batch."""
+    def _earlier(self, log: RunLog, report: Report) -> Report | None:
+        """The saved report, if this event was already handled, or an operator reloaded or skipped the batch."""
         logged = None if self.request else log.find_batch(self.batch.id)
         if not logged and not self.request:
             return None
-        earlier = log.find_run(logged.run if logged else self.report.run)
+        earlier = log.find_run(logged.run if logged else report.run)
         if logged and not earlier:  # its line has been pruned
-            earlier = replace(self._blank, run=logged.run, status=logged.status)
+            earlier = replace(report, run=logged.run, status=logged.status, notes=[], error=None)
         return replace(earlier, repeat=True) if earlier and earlier.status != "retrying" else None
 
-    def keep_rejects(self, storage: Storage | None) -> None:
-        if self.rejects and storage and not self.report.rejects_location:
-            self.report.rejects_location = storage.keep_rejects(self.report, self.rejects)
+    def _begin(self, session: Session, log: RunLog, report: Report) -> Report:
+        stamped = replace(report, batch_time=report.batch_time or log.now())
+        session.run("begin isolation level read committed")
+        return stamped
 
-    def commit(
-        self,
-        session: Session,
-        log: RunLog,
-        status: Status,
-        had_rows: bool = False,
-        covered: Mapping[str, list[str]] = {},
-    ) -> None:
-        self.report.status, self.report.seconds = status, round(time.monotonic() - self._started, 3)
+    def _commit(
+        self, session: Session, log: RunLog, report: Report, findings: Findings, outcome: Outcome
+    ) -> Report:
+        report = replace(
+            report,
+            status=outcome.status,
+            seconds=self._seconds,
+            destinations=list(outcome.counts),
+            notes=[*report.notes, *outcome.notes[:MAX_NOTES]],
+            unpublished=dict(outcome.held_files),
+            rejects_location=outcome.rejects_location,
+        )
         if self.dry_run:
             session.run("rollback")
-            return
-        log.write_run(self.report, self.rejects)
-        if status != "retrying":
-            log.write_batch(self.batch, self.report, had_rows, covered)
+            return report
+        log.write_run(report, findings.rejects.file())
+        if report.status != "retrying":
+            log.write_batch(self.batch, report, outcome.had_rows, outcome.covered)
         try:
             session.run("commit")
         except PassingError as error:
-            if status in ("failed", "retrying"):
+            if report.status in ("failed", "retrying"):
                 raise
-            raise _CommitInDoubtError from error
-
-    def _log_failure(self, error: TablefeedError, storage: Storage | None) -> Report:
-        report = self.report
-        status: Status = "retrying" if isinstance(error, PassingError) and self._redelivered else "failed"
-        report.status, report.destinations, report.unpublished = status, [], {}
-        report.error, report.seconds = str(error), round(time.monotonic() - self._started, 3)
-        report.error += "" if UNCHANGED in report.error else f"\n{UNCHANGED}"
-        try:
-            if status == "failed":
-                self.keep_rejects(storage)
-            # The failed session may be stuck in COPY, so this is a new one. It waits only briefly for its turn.
-            with self._turn(time.monotonic() + 3) as (session, log):
-                if earlier := self._earlier(log):
-                    self.report = earlier
-                    return self._publish(log, storage)
-                session.run("begin isolation level read committed")
-                self.commit(session, log, status)
-        except TablefeedError:
-            report.status = "retrying" if self._redelivered else "failed"  # so that it does get logged
+            raise _CommitInDoubtError(report) from error
         return report
 
-    def _publish(self, log: RunLog, storage: Storage | None) -> Report:
+    def _publish(self, report: Report, log: RunLog) -> Report:
         """The tables are committed, so from here on no error may be taken for the run's failure."""
-        report = self.report
-        if not report.unpublished or storage is None:
+        if not report.unpublished or self.storage is None:
             return report
         try:
             later = log.loaded_after(replace(self.batch, time=report.batch_time))
             overtaken = {name for batch in later for name in log.files_of(batch.run)}
-            remaining, published = dict(report.unpublished), list(report.files)
-            for name, held in report.unpublished.items():
-                if name not in overtaken:
-                    published.append(storage.publish(report, name, held))
-                del remaining[name]
-            log.write_published(replace(report, files=published, unpublished=remaining))
-            report.files, report.unpublished = published, remaining
+            due = {name: held for name, held in report.unpublished.items() if name not in overtaken}
+            files = [self.storage.publish(report, name, held) for name, held in due.items()]
+            published = replace(report, files=report.files + files, unpublished={})
+            log.write_published(published)
+            return published
         except TablefeedError as error:
-            report.error = (
-                f"{error}\nThe tables are loaded, but {', '.join(report.unpublished)} is not yet published."
+            waiting = ", ".join(report.unpublished)
+            return replace(
+                report, error=f"{error}\nThe tables are loaded, but {waiting} is not yet published."
             )
-        return report
+
+    def _log_failure(self, error: TablefeedError, report: Report, findings: Findings) -> Report:
+        status: Status = "retrying" if isinstance(error, PassingError) and self.redelivered else "failed"
+        message = str(error) if UNCHANGED in str(error) else f"{error}\n{UNCHANGED}"
+        failed = replace(report, error=message, seconds=self._seconds)
+        try:
+            failed = _with_findings(failed, findings)
+            if status == "failed" and self.storage and (file := findings.rejects.file()):
+                failed = replace(failed, rejects_location=self.storage.keep_rejects(failed, file))
+            # The failed session may be stuck in COPY, so this is a new one. It waits only briefly for its turn.
+            with self._turn(time.monotonic() + 3) as (session, log):
+                if earlier := self._earlier(log, report):
+                    return self._publish(earlier, log)
+                outcome = Outcome(status, rejects_location=failed.rejects_location)
+                return self._commit(session, log, self._begin(session, log, failed), findings, outcome)
+        except (TablefeedError, OSError):
+            return replace(failed, status="retrying" if self.redelivered else "failed")  # a retry will log it
+
+    def _settle(self, action: Action, blank: Report, in_doubt: Report) -> Report:
+        """After a broken commit. Once the old session has gone, the run log either has its line or not."""
+        for pause in _RECONNECT_PAUSES:
+            time.sleep(pause)
+            with suppress(PassingError, _CommitInDoubtError):
+                with self._turn(time.monotonic() + 10) as (_, log):
+                    if logged := self._earlier(log, blank):
+                        is_another_loaders = logged.started_at != in_doubt.started_at
+                        return self._publish(replace(logged, repeat=is_another_loaders), log)
+                return self._attempt(action, blank)
+        error = (
+            "The connection broke at the commit, so the batch has loaded whole or not at all. "
+            f"It has if tablefeed.runs has the run {in_doubt.run}."
+        )
+        return replace(in_doubt, status="unknown", error=error)
+
+    @property
+    def _seconds(self) -> float:
+        return round(time.monotonic() - self.started, 3)
+
+
+def _with_findings(report: Report, findings: Findings) -> Report:
+    rejects = findings.rejects
+    rejects.file()  # brings `first` up to date
+    return replace(
+        report,
+        rows_read=findings.rows_read,
+        rows_rejected=rejects.count,
+        rejects=rejects.first,
+        reject_reasons=dict(rejects.reasons.most_common(50)),
+        notes=list(dict.fromkeys([*report.notes, *findings.notes]))[:MAX_NOTES],
+    )

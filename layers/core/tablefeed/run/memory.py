@@ -1,6 +1,7 @@
 """Keeps the memory of a pipeline's columns in the run log."""
 
 import json
+from collections.abc import Mapping
 
 from tablefeed.column_memory import ColumnMemory, Remembered
 from tablefeed.postgres.session import Session
@@ -19,10 +20,13 @@ def forget(session: Session, pipeline: str) -> None:
     session.run("delete from tablefeed.columns where pipeline = :pipeline", pipeline=pipeline)
 
 
-def remember(session: Session, pipeline: str, before: ColumnMemory, learned: ColumnMemory) -> None:
+def remember(
+    session: Session, pipeline: str, before: ColumnMemory, learned: Mapping[str, Mapping[str, Remembered]]
+) -> None:
     changed = [
         {"pipeline": pipeline, "source": source, "name": name, **vars(facts)}
-        for (source, name), facts in learned.items()
+        for source, columns in learned.items()
+        for name, facts in columns.items()
         if before.get((source, name)) != facts
     ]
     if changed:

@@ -9,7 +9,7 @@ from tablefeed.run.log import LoggedBatch
 
 
 def is_superseded(destination: Destination, time: datetime, later: Sequence[LoggedBatch]) -> bool:
-    """Whether that is so whatever the batch holds."""
+    """Whether a later batch has made this write needless, which can be told without reading the files."""
     if destination.file:
         return file_name(destination.file, time) in {
             file_name(destination.file, batch.time) for batch in later

@@ -11,21 +11,24 @@ import duckdb
 
 from tablefeed.batch import Part
 from tablefeed.coerce.columns import MissingColumnError
-from tablefeed.coerce.typed import Typed
+from tablefeed.coerce.typed import Typed, stage
 from tablefeed.duck import Engine, open_engine
 from tablefeed.errors import RunError
+from tablefeed.findings import Findings
+from tablefeed.formats.source import SourceCells
 from tablefeed.names import NameIndex
 from tablefeed.pgtype import TEXT
 from tablefeed.pipeline.model import Destination, Pipeline
 from tablefeed.postgres.catalog import Table, describe, may_read_log, refuse_one_table_twice
+from tablefeed.postgres.copy import Copy
 from tablefeed.postgres.session import Session
-from tablefeed.postgres.write import TableWrite
+from tablefeed.postgres.tables import plan_write
 from tablefeed.run.memory import recall
 from tablefeed.run.partial import refuse_partial
 from tablefeed.run.stand_in import stand_in
 from tablefeed.sql import quoted
 from tablefeed.transform.conform import find_columns
-from tablefeed.transform.flow import Flow, Inputs
+from tablefeed.transform.flow import Flow, Inputs, Transformed
 from tablefeed.transform.recency import Recency
 from tablefeed.transform.wiring import Wiring
 
@@ -56,6 +59,9 @@ class _Rehearsal:
         self._wiring = Wiring(pipeline, engine)
         self._tables: dict[str, Table] = {}
         self._flow: Flow | None = None
+        self._given: Transformed | None = None
+        self._sources: dict[str, SourceCells] = {}
+        self._typed: dict[str, Typed] = {}  # those of the sources that could be typed
 
     def steps(self) -> Iterator[Step]:
         refused = {}
@@ -94,24 +100,27 @@ class _Rehearsal:
         remembers = session and may_read_log(session, "columns") and any(t.oid for t in self._tables.values())
         memory = recall(session, self._pipeline.name) if session and remembers else {}
         memory = {key: facts for key, facts in memory.items() if key[0] in self._samples}
-        flow = Flow(
-            trial, inputs, shapes, self._engine, memory, None if trial.transform is None else self._wiring
-        )
+        wiring = self._wiring if trial.transform else Wiring(trial, self._engine)
+        flow = Flow(trial, inputs, shapes, self._engine, memory, wiring, Findings(self._engine.new_path))
         try:
-            flow.read()
-            flow.type_and_transform(streaming=False)
+            self._sources = flow.read()
+            for name, source in self._sources.items():
+                self._typed[name] = flow.type_source(source, stage)
+            self._given = flow.call_function(self._sources, self._typed)
         except RunError as error:
-            if len(flow.typed) == len(trial.sources) and not flow.rejects.excess(flow.rows_read):
+            if len(self._typed) == len(trial.sources) and not flow.findings.excess_rejects:
                 return Step(
                     subject, "warning", f"{error}\nThe transform had only the first page, which may be why."
                 )
-            untyped = [name for name in flow.sources if name not in flow.typed][:1]
+            untyped = [name for name in self._sources if name not in self._typed][:1]
             return self._judged(subject, error, flow, untyped, untyped)
         self._flow = flow
         if not self._samples:
             return Step(subject, "ok", "what is declared fits together; there was no sample to read")
         return Step(
-            subject, "ok", f"read {flow.rows_read:,} rows from the first page of {', '.join(self._samples)}"
+            subject,
+            "ok",
+            f"read {flow.findings.rows_read:,} rows from the first page of {', '.join(self._samples)}",
         )
 
     def _try(self, destination: Destination) -> Step:
@@ -121,16 +130,20 @@ class _Rehearsal:
         direct = [name for name in sources if flow and flow.wiring.takes_source(trial, name)]
         is_whole = not set(direct) - self._samples.keys()
         try:
-            rows = flow.output(trial, streaming=False) if flow else Typed(destination.name, [], "", 0)
+            rows = (
+                flow.output(trial, self._given, stage)
+                if flow and self._given
+                else Typed(trial.name, [], "", 0)
+            )
             for setting in ("key", "scope", "newest"):
                 find_columns(rows, destination, setting)
             if self._session and (table := self._tables.get(destination.name)):
                 # Which columns a file will bring is unknown, so only what holds for any is verified.
                 sent = rows if is_whole else replace(rows, columns=[])
-                TableWrite(self._session, destination, table, sent, self._engine, Recency()).verify()
+                plan_write(self._session, destination, table, Copy(sent, self._engine, None), Recency())
         except RunError as error:
             return self._judged(subject, error, flow, sources, direct)
-        if flow and (excess := flow.rejects.excess(flow.rows_read)) and rows.rejected:
+        if flow and (excess := flow.findings.excess_rejects) and rows.rejected:
             # A join may find its partner on a later page.
             return Step(
                 subject, "failed" if len(sources) == 1 and not self._trial.transform else "warning", excess
@@ -172,12 +185,7 @@ class _Rehearsal:
             return Step(
                 subject, "warning", f"{error}\nThis works only if the table exists and has {missing}."
             )
-        if (
-            flow
-            and is_unbound
-            and not missing
-            and any(self._has_guessed_types(flow, name) for name in sources)
-        ):
+        if is_unbound and not missing and any(map(self._has_guessed_types, sources)):
             return Step(
                 subject, "warning", f"{error}\nA column with no type and no values was taken as text."
             )
@@ -186,12 +194,12 @@ class _Rehearsal:
     def _table_may_add(self, flow: Flow, source: str, column: str) -> bool:
         """A column that is not declared is still read if the table has it."""
         tables = [d for d in self._trial.destinations if d.table and flow.wiring.takes_source(d, source)]
-        cells = flow.sources[source].cells
+        cells = self._sources[source].cells
         may_come = not cells.rows or NameIndex(field.name for field in cells.fields).find(column)
         return bool(may_come) and any(destination.name not in self._tables for destination in tables)
 
-    def _has_guessed_types(self, flow: Flow, source: str) -> bool:
-        if (typed := flow.typed.get(source)) is None:
+    def _has_guessed_types(self, source: str) -> bool:
+        if (typed := self._typed.get(source)) is None:
             declared = self._trial.sources[source].columns.values()
             return source not in self._samples and any(not (c.type or c.format) for c in declared)
         return any(

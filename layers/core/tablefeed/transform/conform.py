@@ -7,7 +7,7 @@ from typing import Literal
 from tablefeed.cells.context import ReadContext
 from tablefeed.cells.model import Cells, Field
 from tablefeed.coerce.columns import ColumnSpec, MissingColumnError, match_known, want
-from tablefeed.coerce.typed import ROW, Typed, TypedColumn, stage, stream
+from tablefeed.coerce.typed import ROW, Typed, TypedColumn, Typing
 from tablefeed.errors import RunError
 from tablefeed.names import NameIndex
 from tablefeed.pgtype import PgType
@@ -22,25 +22,25 @@ def conform(
     destination: Destination,
     shape: TableShape,
     context: ReadContext,
-    streaming: bool,
+    typing: Typing,
     declared: Mapping[str, PgType] = {},
 ) -> Typed:
     """`declared` has the types that the pipeline declares for these rows, by their names at the destination."""
     if shape.columns is None:
-        return _convert(rows, destination, shape, context, streaming)
+        return _convert(rows, destination, shape, context, typing)
     wishes = {
         known.name: declared[name] for name, known in match_known(list(declared), shape.columns).items()
     }
     columns, notes = reconcile(destination.name, shape.columns, wishes)
     shape = replace(shape, columns=columns)
-    context.notes += notes  # they explain the rejects, so they must outlive a failure
-    typed = _convert(rows, destination, shape, context, streaming)
+    context.notes.extend(notes)  # they explain the rejects, so they must outlive a failure
+    typed = _convert(rows, destination, shape, context, typing)
     actual = {column.name: column.type for column in columns if not column.is_empty}
     if destination.columns and any(
         actual.get(column.name, column.type) != column.type for column in typed.columns
     ):
         # Declared as one type, and stored as another.
-        again = _convert(typed, destination.model_copy(update={"columns": {}}), shape, context, streaming)
+        again = _convert(typed, destination.model_copy(update={"columns": {}}), shape, context, typing)
         typed = replace(again, notes=typed.notes + again.notes)
     marked = [
         replace(c, declared=wishes.get(c.name) == c.type) if c.name in actual else c for c in typed.columns
@@ -69,12 +69,12 @@ def find_columns(
 
 
 def _convert(
-    rows: Cells | Typed, destination: Destination, shape: TableShape, context: ReadContext, streaming: bool
+    rows: Cells | Typed, destination: Destination, shape: TableShape, context: ReadContext, typing: Typing
 ) -> Typed:
     if isinstance(rows, Cells):
         wanted, notes = _wanted(rows, {}, destination, shape)
-        typed = (stream if streaming else stage)(rows, wanted, context)
-        # What a source lost cannot be traced through a transform.
+        typed = typing(rows, wanted, context)
+        # The keys of a source's rejects cannot be followed through a transform.
         return replace(typed, notes=notes + typed.notes, rejected_relation=None)
     given = {column.name: column for column in rows.columns}
     outline = Cells(
@@ -85,7 +85,7 @@ def _convert(
         return replace(_renamed(rows, wanted, given), notes=notes)
     cells = rows.as_cells(context.engine)
     wanted, _ = _wanted(cells, given, destination, shape)
-    typed = (stream if streaming else stage)(cells, wanted, context)
+    typed = typing(cells, wanted, context)
     both = typed.rejected_relation if not rows.rejected else None
     if rows.rejected and not typed.rejected and _keeps_key_types(destination, wanted, given):
         both = _renamed(rows, wanted, given).rejected_relation
@@ -149,7 +149,7 @@ def _keeps_key_types(
 
 
 def _renamed(rows: Typed, wanted: list[ColumnSpec], given: dict[str, TypedColumn]) -> Typed:
-    names = [f"{quoted(c.field.name)} as {quoted(c.name)}" for c in wanted] + [ROW] * rows.is_staged
+    names = [f"{quoted(c.field.name)} as {quoted(c.name)}" for c in wanted] + [ROW] * rows.is_numbered
     select = f"(select {', '.join(names)} from "
     return replace(
         rows,

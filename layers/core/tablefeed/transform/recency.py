@@ -7,10 +7,10 @@ from tablefeed.coerce.typed import ROW, Typed
 from tablefeed.duck import Engine, blaming
 from tablefeed.names import NameIndex, match_key
 from tablefeed.pgtype import TEXT_TYPES
-from tablefeed.pipeline.model import Destination, Pipeline
+from tablefeed.pipeline.model import Destination
 from tablefeed.pipeline.remote import Incremental
 from tablefeed.sql import literal
-from tablefeed.transform.flow import Flow
+from tablefeed.transform.flow import Flow, Transformed
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,10 @@ class Recency:
 
 
 def recency_of(
-    pipeline: Pipeline, destination: Destination, rows: Typed, flow: Flow, engine: Engine
+    destination: Destination, rows: Typed, flow: Flow, given: Transformed
 ) -> tuple[Recency, Typed]:
-    """Where no column of the rows says which is the newest, they may come back in another order."""
+    """If the rows lack the cursor's column, this may sort them by the source's cursor field instead."""
+    pipeline, engine = flow.pipeline, flow.engine
     cursors = {
         name: incremental
         for name in sorted(flow.wiring.sources_of(destination))
@@ -39,9 +40,9 @@ def recency_of(
     column = next((column for column in rows.columns if names == {column.name}), None)
     if column and (column.type.name not in TEXT_TYPES or incremental.format in (None, "text")):
         return Recency(column.name, as_text=incremental.format == "text"), rows
-    if rows.is_staged and rows.rows and len(cursors) == 1:
+    if rows.is_numbered and rows.rows and len(cursors) == 1:
         with blaming(f"Source {source}"):
-            ranks = _ranks(flow.sources[source].cells, incremental, engine)
+            ranks = _ranks(given.sources[source].cells, incremental, engine)
             if ranks and flow.wiring.takes_source(destination, source):
                 return Recency(), _oldest_first(rows, ranks, engine)
             if ranks and _is_oldest_first(ranks, engine):

@@ -13,7 +13,7 @@ from tablefeed.cells.from_python import text_chunk
 from tablefeed.cells.model import Cells
 from tablefeed.coerce.numbers import WIDEST_DECIMAL
 from tablefeed.coerce.others import json_cast
-from tablefeed.coerce.typed import ROW, Surprise, Typed
+from tablefeed.coerce.typed import ROW, Typed
 from tablefeed.duck import Engine, explained
 from tablefeed.errors import RunError
 from tablefeed.messages import shown
@@ -83,9 +83,9 @@ class View:
         return text
 
     def staged(self) -> Typed:
-        """For a look at every value, which a stream does not allow."""
-        if not self.typed.is_staged:
-            raise Surprise
+        """For a look at every value before the query runs."""
+        if not self.typed.is_numbered:
+            raise RunError(f"The query needs all of {self.name} at once.")
         return self.typed
 
     @contextmanager
