@@ -7,7 +7,7 @@ from tablefeed.pipeline.file import read_pipeline
 from tablefeed.pipeline.model import Column, Destination, Pipeline, Read, Source
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 WHOLE_PIPELINES = [
     pytest.param(block, id=page.name)
     for page in PAGES
@@ -48,4 +48,4 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []

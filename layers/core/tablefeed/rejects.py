@@ -43,12 +43,10 @@ class Rejects:
         self.count += count
         self.reasons[f"{column}: {reason}" if column else reason] += count
 
-    def file(self) -> Path | None:
-        """All the rejects as JSON Lines, if there are any."""
-        return self.flush() if self.count else None
-
-    def flush(self) -> Path:
-        """Brings `first` and the JSON Lines file up to date."""
+    def flush(self) -> Path | None:
+        """Brings `first` up to date, and gives all the rejects as a JSON Lines file, if there are any."""
+        if not self.count:
+            return None
         with self._path.open("a", encoding="utf-8") as file:
             file.writelines(json.dumps(vars(reject), ensure_ascii=False) + "\n" for reject in self._unwritten)
         earliest = sorted(

@@ -165,7 +165,7 @@ class Load:
 
     def _finish(self, transaction: Transaction, applied: Applied, notes: list[str]) -> Outcome:
         """These steps come last because a rollback cannot undo them."""
-        report, rejects, held = transaction.report, transaction.findings.rejects.file(), {}
+        report, rejects, held = transaction.report, transaction.findings.rejects.flush(), {}
         location = self.storage.keep_rejects(report, rejects) if rejects else None
         if not self.dry_run:
             held = {name: self.storage.hold(report, name, file) for name, file in applied.files.items()}

@@ -154,7 +154,7 @@ class Run:
         if self.dry_run:
             session.run("rollback")
             return report
-        log.write_run(report, findings.rejects.file())
+        log.write_run(report, findings.rejects.flush())
         if report.status != "retrying":
             log.write_batch(self.batch, report, outcome.had_rows, outcome.covered)
         try:
@@ -189,7 +189,7 @@ class Run:
         failed = replace(report, error=message, seconds=self._seconds)
         try:
             failed = _with_findings(failed, findings)
-            if status == "failed" and self.storage and (file := findings.rejects.file()):
+            if status == "failed" and self.storage and (file := findings.rejects.flush()):
                 failed = replace(failed, rejects_location=self.storage.keep_rejects(failed, file))
             # The failed session may be stuck in COPY, so this is a new one. It waits only briefly for its turn.
             with self._turn(time.monotonic() + 3) as (session, log):
@@ -223,7 +223,7 @@ class Run:
 
 def _with_findings(report: Report, findings: Findings) -> Report:
     rejects = findings.rejects
-    rejects.file()  # brings `first` up to date
+    rejects.flush()
     return replace(
         report,
         rows_read=findings.rows_read,
