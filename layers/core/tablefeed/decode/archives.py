@@ -15,7 +15,7 @@ from tablefeed.errors import RunError
 MAX_WRAPPINGS = 3
 
 _BUFFER_BYTES = 1 << 16
-_GZIP, _ZIP, _PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"PAR1\x15"
+GZIP_MAGIC, ZIP_MAGIC, PARQUET_MAGIC = b"\x1f\x8b", b"PK\x03\x04", b"PAR1\x15"
 _HIDDEN = re.compile(r"(^|/)(\.[^/]|__MACOSX/)|/$")
 _DATA = re.compile(r"\.([ctp]sv|jsonl?|ndjson|parquet|xlsx|gz)$", re.IGNORECASE)
 
@@ -27,11 +27,11 @@ def unpacked(file: IO[bytes], limit: int) -> Iterator[io.BufferedReader]:
         stack.enter_context(file)
         try:
             for _ in range(MAX_WRAPPINGS):
-                head = file.read(len(_ZIP))
+                head = file.read(len(ZIP_MAGIC))
                 file.seek(0)
-                if head.startswith(_GZIP):
+                if head.startswith(GZIP_MAGIC):
                     file = cast(IO[bytes], stack.enter_context(gzip.open(file)))
-                elif head == _ZIP and (name := _data_member(archive := zipfile.ZipFile(file))):
+                elif head == ZIP_MAGIC and (name := _data_member(archive := zipfile.ZipFile(file))):
                     file = stack.enter_context(archive.open(name))
                 else:
                     break
@@ -60,7 +60,7 @@ class _Limited(io.RawIOBase):
 
 def is_binary(head: bytes) -> bool:
     """Whether unpacked content is a workbook or Parquet, whose rows only load can read."""
-    return head.startswith((_ZIP, _PARQUET))
+    return head.startswith((ZIP_MAGIC, PARQUET_MAGIC))
 
 
 def from_base64(text: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""Takes a file out of gzip, zip and base64, tells its format, and brings its text to UTF-8."""
+"""A source's file on disk, and the steps that take it out of gzip, zip and base64 and bring it to UTF-8."""
 
 import base64
 import codecs
@@ -22,9 +22,6 @@ from tablefeed.messages import shown
 MAX_WRAPPINGS = 3
 DATA_SUFFIXES = (".csv", ".tsv", ".psv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".gz")
 
-_MARKUP = re.compile(rb"<(?:!doctype|!--|\?xml|(?:html|head|body|h1|title|div|p|pre|table|error)[\s>])", re.I)
-_JSON = re.compile(rb'\{\s*(?:"(?:[^"\\\n]|\\.)*"\s*:|\})|\[\s*(?:[{\[]|\]\s*$)')
-
 
 @dataclass(frozen=True)
 class File:
@@ -35,6 +32,14 @@ class File:
     def head(self) -> bytes:
         with self.path.open("rb") as file:
             return file.read(64 * 1024)
+
+    def text_head(self) -> bytes:
+        return self.head().removeprefix(codecs.BOM_UTF8).lstrip()
+
+    @property
+    def format_hint(self) -> str:
+        """The name as `sniff` gets it."""
+        return "" if self.is_inner else self.name.lower().removesuffix(".gz")
 
 
 def adopt(name: str, path: Path, engine: Engine) -> File:
@@ -122,18 +127,8 @@ def _copy(content: IO[bytes] | gzip.GzipFile, name: str, path: Path, limit: int)
     return File(name, path)
 
 
-def binary_format(file: File) -> str | None:
-    head = file.head()
-    if head.startswith((b"\xd0\xcf\x11\xe0", b"%PDF-")):
-        kind = "a PDF" if head.startswith(b"%") else "an old .xls workbook, or one with a password"
-        raise RunError(f"{file.name} is {kind}. Save the table as a plain .xlsx or CSV file.")
-    if head.startswith(b"PAR1\x15"):
-        return "parquet"
-    return "xlsx" if head.startswith(b"PK\x03\x04") else None
-
-
 def as_utf8(file: File, encoding: str, engine: Engine) -> File:
-    """UTF-8 is left in place, and checked as it is read."""
+    """Also refuses a blank file. One that is UTF-8 already is not copied, and its reader checks the bytes."""
     if encoding != "utf-8":
         converted = replace(file, path=engine.new_path())
         with file.path.open(encoding=encoding, newline="") as text, converted.path.open("wb") as out:
@@ -146,30 +141,6 @@ def as_utf8(file: File, encoding: str, engine: Engine) -> File:
     head = file.head()
     if head.count(b"\0") > max(len(head) // 3, 2):
         raise wrong_encoding(file.name, encoding)
-    return file
-
-
-def _first_text(file: File) -> bytes:
-    return file.head().removeprefix(codecs.BOM_UTF8).lstrip()
-
-
-def refuse_empty(file: File) -> None:
-    if not _first_text(file):
+    if not file.text_head():
         raise RunError(f"{file.name} is empty.")
-
-
-def text_format(file: File) -> str:
-    head = _first_text(file)
-    if _MARKUP.match(head):
-        words = " ".join(re.sub(r"<[^>]*>", " ", head.decode(errors="replace")).split())
-        raise RunError(
-            f"{file.name} is an HTML or XML page (<html>), not data. It says {shown(words, 200)}. "
-            "If it is data after all, set read.format."
-        )
-    suffix = "" if file.is_inner else PurePosixPath(file.name.lower().removesuffix(".gz")).suffix
-    if not _JSON.match(head) and suffix not in (".json", ".jsonl", ".ndjson"):
-        return "csv"
-    first_line, _, rest = head.partition(b"\n")
-    if suffix in (".jsonl", ".ndjson") and not head.startswith(b"[") and first_line.strip() != b"{":
-        return "jsonl"
-    return "jsonl" if first_line.rstrip().endswith(b"}") and rest.lstrip().startswith(b"{") else "json"
+    return file

@@ -30,7 +30,7 @@ def lines_origin(file: File) -> Origin:
 
 
 class JsonRecords:
-    """All of a source's JSON files go into one table, since a paged API brings thousands."""
+    """Gathers the records of any number of files in one table."""
 
     def __init__(self, name: str, context: ReadContext) -> None:
         self._context = context
