@@ -1,26 +1,20 @@
 """A source's file on disk, and the steps that take it out of gzip, zip and base64 and bring it to UTF-8."""
 
-import base64
 import codecs
-import gzip
-import re
-import zipfile
-import zlib
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO
 
 from tablefeed import limits
+from tablefeed.decode.archives import DAMAGE_ERRORS, MAX_WRAPPINGS, Limited, from_base64, open_archive
 from tablefeed.decode.text import wrong_encoding
 from tablefeed.duck import Engine
 from tablefeed.errors import RunError
 from tablefeed.limits import MB
 from tablefeed.messages import shown
-
-MAX_WRAPPINGS = 3
-DATA_SUFFIXES = (".csv", ".tsv", ".psv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".gz")
 
 
 @dataclass(frozen=True)
@@ -43,12 +37,12 @@ class File:
 
 
 def adopt(name: str, path: Path, engine: Engine) -> File:
-    """Gives the file a plain name, as DuckDB would read brackets as a pattern and `a=b` as a column."""
+    """Links the file under a simple name, as DuckDB would read brackets as a pattern and `a=b` as a column."""
     own = engine.new_path()
     try:
         with path.open("rb") as file:
             if not path.is_file():
-                return _copy(file, name, own, limits.MAX_FILE_BYTES)  # a pipe
+                return _copy(file, File(name, own), limits.MAX_FILE_BYTES)  # a pipe
     except OSError as error:
         raise RunError(f"{name} cannot be read: {error.strerror}.") from error
     if path.stat().st_size > limits.MAX_FILE_BYTES:
@@ -58,9 +52,8 @@ def adopt(name: str, path: Path, engine: Engine) -> File:
 
 
 def decode_base64(file: File, engine: Engine) -> File:
-    text = re.sub(rb"^data:[^,]*,", b"", b"".join(file.path.read_bytes().split())).rstrip(b"=")
     try:
-        content = base64.b64decode(text + b"=" * (-len(text) % 4), altchars=b"-_", validate=True)
+        content = from_base64(file.path.read_bytes())
     except ValueError:
         start = shown(file.head().decode(errors="replace"))
         raise RunError(f"{file.name} is not base64, as read.base64 says. It starts {start}.") from None
@@ -82,7 +75,7 @@ def too_large_inside(name: str, limit: int) -> RunError:
 def opening_archive(name: str) -> Iterator[None]:
     try:
         yield
-    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (*DAMAGE_ERRORS, RuntimeError) as error:  # zipfile raises the latter for a password
         raise RunError(
             f"{name} cannot be decompressed; it is damaged, cut short or locked ({error})."
         ) from error
@@ -91,40 +84,20 @@ def opening_archive(name: str) -> Iterator[None]:
 def decompress(file: File, engine: Engine) -> File:
     limit = expansion_limit(file)
     for _ in range(MAX_WRAPPINGS + 1):
-        with opening_archive(file.name):
-            if file.head().startswith(b"\x1f\x8b"):
-                with gzip.open(file.path) as inner:
-                    file = replace(file, path=_copy(inner, file.name, engine.new_path(), limit).path)
-            elif file.head().startswith((b"PK\x03\x04", b"PK\x05\x06")):
-                with zipfile.ZipFile(file.path) as archive:
-                    if "xl/workbook.xml" in archive.namelist():
-                        return file
-                    member = _data_member(archive, file.name)
-                    with archive.open(member) as content:
-                        file = _copy(content, f"{file.name}/{member}", engine.new_path(), limit)
-            else:
+        with opening_archive(file.name), file.path.open("rb") as outer:
+            if not (opened := open_archive(outer, file.name)):
                 return file
+            (content, member), path = opened, engine.new_path()
+            inner = File(f"{file.name}/{member}", path) if member else replace(file, path=path)
+            with content:
+                file = _copy(content, inner, limit)
     raise RunError(f"{file.name} is compressed more times than the limit of {MAX_WRAPPINGS}.")
 
 
-def _data_member(archive: zipfile.ZipFile, name: str) -> str:
-    members = [
-        m for m in archive.namelist() if not re.search(r"(^|/)(\.[^/]|__MACOSX/)|/$", m.removeprefix("./"))
-    ]
-    data = [m for m in members if PurePosixPath(m).suffix.lower() in DATA_SUFFIXES] or members
-    if len(data) != 1:
-        found = ", ".join(map(shown, data[:5])) or "none"
-        raise RunError(f"{name} must hold one data file, and it holds {found}. Zip each by itself.")
-    return data[0]
-
-
-def _copy(content: IO[bytes] | gzip.GzipFile, name: str, path: Path, limit: int) -> File:
-    with path.open("wb") as copy:
-        while block := content.read(MB):
-            copy.write(block)
-            if copy.tell() > limit:
-                raise too_large_inside(name, limit)
-    return File(name, path)
+def _copy(content: IO[bytes], to: File, limit: int) -> File:
+    with to.path.open("wb") as copy:
+        shutil.copyfileobj(Limited(content, limit, too_large_inside(to.name, limit)), copy, MB)
+    return to
 
 
 def as_utf8(file: File, encoding: str, engine: Engine) -> File:
