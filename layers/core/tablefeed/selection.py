@@ -1,26 +1,21 @@
-"""JMESPath with exact numbers. The library reads `0.3` as a float, while our data holds Decimals."""
+"""Searches and writes JSON with exact numbers. The libraries use floats, while our data holds Decimals."""
 
+import decimal
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from datetime import date
-from decimal import (
-    MAX_EMAX,
-    MIN_EMIN,
-    Context,
-    Decimal,
-    DecimalException,
-    Inexact,
-    InvalidOperation,
-    localcontext,
-)
+from decimal import Decimal, DecimalException, Inexact, InvalidOperation
 from functools import cache, partial
+from json.encoder import encode_basestring_ascii
 from typing import Any
 
 from tablefeed.errors import RunError
 
 _DIGITS = 1_000  # of a sum or an average; one that needs more is refused
-_EXACT = Context(_DIGITS, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[Inexact, InvalidOperation])
+_EXACT = decimal.Context(
+    _DIGITS, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX, traps=[Inexact, InvalidOperation]
+)
 _DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal)
 
 
@@ -66,15 +61,36 @@ def leading_path(expression: str, index_limit: int) -> tuple[tuple[str | int, ..
     return follow(Parser().parse(expression).parsed)
 
 
-def to_json(value: Any) -> str:
-    """json.dumps has no way to write a Decimal as an exact number."""
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{json.dumps(key)}:{to_json(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(to_json, value)) + "]"
+def _other_json(value: Any, levels: float) -> str:
     if isinstance(value, Decimal):
         return str(value)
     return json.dumps(value.isoformat() if isinstance(value, date) else value)
+
+
+def to_json(
+    value: Any,
+    quote: Callable[[str], str] = encode_basestring_ascii,
+    other: Callable[[Any, float], str] = _other_json,
+    levels: float = math.inf,
+) -> str:
+    """Compact JSON, which json.dumps cannot give, as it has no way to write a Decimal as an exact number.
+
+    `other` writes a value that JSON has no type for. Nesting deeper than `levels` raises RecursionError.
+    """
+    if isinstance(value, str):
+        return quote(value)
+    if levels < 1:
+        raise RecursionError
+    if type(value) is int or (type(value) is Decimal and value.is_finite()):
+        return str(value)
+    if value is None or type(value) is bool:
+        return "null" if value is None else "true" if value else "false"
+    if isinstance(value, (list, tuple)):
+        return "[" + ",".join([to_json(item, quote, other, levels - 1) for item in value]) + "]"
+    if isinstance(value, (dict, Mapping)):
+        pairs = [f"{quote(str(k))}:{to_json(v, quote, other, levels - 1)}" for k, v in value.items()]
+        return "{" + ",".join(pairs) + "}"
+    return other(value, levels)
 
 
 @cache
@@ -144,7 +160,7 @@ def _functions() -> Any:
             if spec is None or function_name == "type":
                 return super().call_function(function_name, stand_ins)
             self._validate_arguments(stand_ins, spec["signature"], function_name)  # type: ignore[attr-defined]
-            with localcontext(_EXACT):
+            with decimal.localcontext(_EXACT):
                 return _REPLACED.get(function_name, partial(spec["function"], self))(*resolved_args)
 
         def _convert_to_jmespath_type(self, pyobject: str) -> Any:

@@ -21,6 +21,7 @@ from tablefeed.cells.model import Family, Field, markless
 from tablefeed.limits import MAX_JSON_DEPTH, MAX_ROW_BYTES, MB, too_deep
 from tablefeed.messages import storable
 from tablefeed.pgtype import JSONB, NUMERIC, PgType
+from tablefeed.selection import to_json
 from tablefeed.sql import literal
 
 # A cell's first character says what it is. Anything else is JSON text: a number, true, false, [ or {.
@@ -44,8 +45,10 @@ _OWN_TYPES = {
 }
 
 
-def flaw(reason: str, value: str) -> str:
-    return f"{FLAW}{reason}\n{storable(value[:10_000])}"
+def _json_string(text: str) -> str:
+    if _UNSTORABLE.search(text):
+        raise ValueError(NUL_REASON)
+    return encode_basestring(text)
 
 
 def _decimal(number: Decimal) -> str:
@@ -102,7 +105,7 @@ class ValueColumn:
         )
         try:
             if isinstance(value, Mapping | list | tuple):
-                kind, cell = "nested", self._json(value, 1)
+                kind, cell = "nested", self._json(value, MAX_JSON_DEPTH)
             elif kind:
                 kind, cell = _moment_kind(value) if kind == "timestamp" else kind, write(value)
             else:
@@ -112,27 +115,20 @@ class ValueColumn:
             if _UNSTORABLE.search(cell):
                 raise ValueError(NUL_REASON)
         except ValueError as error:
-            kind, cell = "flaw", flaw(str(error), str(value))
+            kind, cell = "flaw", f"{FLAW}{error}\n{storable(str(value)[:10_000])}"
         self.kinds.add(kind)
         return cell
 
-    def _json(self, value: Any, depth: int) -> str:
-        """The standard library's writer would turn exact decimals into floats."""
-        if isinstance(value, str):
-            if _UNSTORABLE.search(value):
-                raise ValueError(NUL_REASON)
-            return encode_basestring(value)
-        if depth > MAX_JSON_DEPTH:
-            raise too_deep(self.file)
-        if type(value) is int or (type(value) is Decimal and value.is_finite()):
-            return str(value)
-        if value is None or type(value) is bool:
-            return "null" if value is None else "true" if value else "false"
-        if isinstance(value, Mapping):
-            pairs = [f"{self._json(str(k), 0)}:{self._json(v, depth + 1)}" for k, v in value.items()]
-            return "{" + ",".join(pairs) + "}"
+    def _json(self, value: Any, levels: float) -> str:
+        try:
+            return to_json(value, _json_string, self._other_json, levels)
+        except RecursionError:
+            raise too_deep(self.file) from None
+
+    def _other_json(self, value: Any, levels: float) -> str:
+        """Inside JSON, a date, a float or the like is written as it would be in a cell of its own."""
         if isinstance(value := _plain(value), list | tuple):
-            return "[" + ",".join([self._json(item, depth + 1) for item in value]) + "]"
+            return self._json(value, levels)
         if isinstance(value, float | Decimal) and not (Decimal(value).is_finite() or math.isfinite(value)):
             raise ValueError("JSON with NaN or Infinity in it, which Postgres cannot store")
         cell = ValueColumn(self.file)._cell(value) or "null"
