@@ -22,7 +22,10 @@ class Format:
     is_text = True  # a text format is given UTF-8 that is not blank, whatever `read.encoding` is
 
     def sniff(self, head: bytes, name: str) -> int:
-        """Scores a file's first bytes and name, unless `read.format` is set: 0 for no, 1 for maybe, 2 for yes."""
+        """Scores a file's first bytes and name, unless `read.format` is set: 0 for no, 1 for maybe, 2 for yes.
+
+        The name is in lower case, without `.gz`. Binary formats are asked first, and the first listed wins a tie.
+        """
         raise NotImplementedError
 
     def read(self, file: File) -> Iterable[Cells]:
