@@ -37,7 +37,7 @@ def search(expression: str, value: Any) -> Any:
 
 @cache
 def leading_path(expression: str, index_limit: int) -> tuple[tuple[str | int, ...], bool]:
-    """The keys and indexes that the expression starts with, and whether they are all of it."""
+    """The keys and indexes that the expression starts with, and whether nothing follows them."""
     from jmespath.parser import Parser
 
     def follow(node: Any) -> tuple[tuple[str | int, ...], bool]:
@@ -48,9 +48,9 @@ def leading_path(expression: str, index_limit: int) -> tuple[tuple[str | int, ..
             return (), True
         if kind in ("subexpression", "index_expression", "pipe"):
             steps: tuple[str | int, ...] = ()
-            for further, is_plain in map(follow, node["children"]):
+            for further, is_complete in map(follow, node["children"]):
                 steps += further
-                if not is_plain:
+                if not is_complete:
                     return steps, False
             return steps, True
         operands = [
@@ -107,7 +107,7 @@ def _compiled(expression: str) -> Callable[[Any], Any]:
 
 
 def _literal(expression: str, token: dict[str, Any]) -> Any:
-    """Read again from the expression's text, since a float has already lost digits."""
+    """Parses a literal again from the expression's text, since the library's float has lost digits."""
     if isinstance(token["value"], str):
         return token["value"]
     return _DECODER.raw_decode(expression[token["start"] + 1 :].replace("\\`", "`").lstrip())[0]
@@ -154,7 +154,7 @@ def _functions() -> Any:
 
     class ExactFunctions(Functions):
         def call_function(self, function_name: str, resolved_args: Any) -> Any:
-            # The library knows a number by its type's name, so it is shown floats to check.
+            # The library checks arguments by their type's name, so it gets floats in place of Decimals to check.
             stand_ins = [_stand_in(argument) for argument in resolved_args]
             spec = self.FUNCTION_TABLE.get(function_name)
             if spec is None or function_name == "type":

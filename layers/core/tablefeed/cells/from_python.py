@@ -28,9 +28,8 @@ from tablefeed.sql import literal
 STRING = '"'
 FLAW = "!"  # followed by the reason, a line break and the value
 
-Chunk = tuple[
-    Array, str
-]  # some of a column's values, and SQL that makes cells of them, with {} for the value
+# Some of a column's values, and SQL that makes cells of them, with {} for the value.
+Chunk = tuple[Array, str]
 
 NUL_REASON = "text with a NUL character or half a surrogate pair, which Postgres cannot store"
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -86,7 +85,7 @@ class ValueColumn:
     _last: tuple[DataType, str] | None = None
 
     def chunk(self, values: Sequence[Any]) -> Chunk:
-        """Values of one common type are left for DuckDB to write as cells, at a tenth of the cost."""
+        """If all the values have the same common type, DuckDB makes the cells, at a tenth of Python's cost."""
         types = set(map(type, values)) - {type(None)}
         if not types and self._last:  # the same form as before, so that chunks can be inserted together
             return Array(values, self._last[0]), self._last[1]
@@ -98,7 +97,7 @@ class ValueColumn:
         return text_chunk([None if value is None else self._cell(value) for value in values])
 
     def _cell(self, value: Any) -> str | None:
-        if type(value) not in (*_WRITERS, dict, list) and (value := _plain(value)) is None:
+        if type(value) not in (*_WRITERS, dict, list) and (value := _unwrapped(value)) is None:
             return None
         kind, write = _WRITERS.get(type(value)) or next(
             (entry for base, entry in _WRITERS.items() if isinstance(value, base)), ("", str)
@@ -107,7 +106,8 @@ class ValueColumn:
             if isinstance(value, Mapping | list | tuple):
                 kind, cell = "nested", self._json(value, MAX_JSON_DEPTH)
             elif kind:
-                kind, cell = _moment_kind(value) if kind == "timestamp" else kind, write(value)
+                has_zone = kind == "timestamp" and value.tzinfo is not None
+                kind, cell = "timestamptz" if has_zone else kind, write(value)
             else:
                 raise ValueError(f"a Python {type(value).__name__}, which has no Postgres type")
             if len(cell) > MAX_ROW_BYTES:
@@ -127,7 +127,7 @@ class ValueColumn:
 
     def _other_json(self, value: Any, levels: float) -> str:
         """Inside JSON, a date, a float or the like is written as it would be in a cell of its own."""
-        if isinstance(value := _plain(value), list | tuple):
+        if isinstance(value := _unwrapped(value), list | tuple):
             return self._json(value, levels)
         if isinstance(value, float | Decimal) and not (Decimal(value).is_finite() or math.isfinite(value)):
             raise ValueError("JSON with NaN or Infinity in it, which Postgres cannot store")
@@ -140,17 +140,17 @@ class ValueColumn:
         kinds = self.kinds - {"flaw"}
         is_flawed = f"prefix({cell}, '{FLAW}')"
         reason = f"case when {is_flawed} then split_part({cell}[2:], chr(10), 1) end"
-        sound = f"case when not {is_flawed} then {cell} end" if "flaw" in self.kinds else cell
+        unflawed = f"case when not {is_flawed} then {cell} end" if "flaw" in self.kinds else cell
         is_string, string = f"prefix({cell}, '{STRING}')", f"substr({cell}, 2)"
         numbers = kinds & {"integer", "float", "decimal"}
         is_mixed = bool(numbers) and "string" in kinds
-        text = context.without_nulls(f"case when {is_string} then {string} else {sound} end")
+        text = context.without_nulls(f"case when {is_string} then {string} else {unflawed} end")
         bare = None if "string" in kinds else text
-        json = f"case when {is_string} then to_json({string})::varchar else {sound} end"
+        json = f"case when {is_string} then to_json({string})::varchar else {unflawed} end"
         if context.settings.nulls:
             json = f"case when {text} is not null then {json} end"
         # Having DuckDB check JSON that was written here would take many times its size in memory.
-        is_sound_json = "nested" in kinds and not self.kinds & {"flaw", "float", "decimal"}
+        is_valid_json = "nested" in kinds and not self.kinds & {"flaw", "float", "decimal"}
         if is_mixed:
             bare = f"case when {is_string} then nullif(trim({text}), '') else {markless(text)} end"
         return Field(
@@ -160,8 +160,8 @@ class ValueColumn:
             bare,
             untrimmed=None if is_mixed else text,
             json=json,
-            native=json if is_sound_json else None,
-            checked=is_sound_json,
+            native=json if is_valid_json else None,
+            checked=is_valid_json,
             flaw=reason if "flaw" in self.kinds else None,
             shown=f"case when {is_flawed} then substr({cell}, instr({cell}, {literal(chr(10))}) + 1) end",
             own_type=own_type(kinds),
@@ -188,10 +188,6 @@ def own_type(kinds: set[str]) -> PgType | None:
     return _OWN_TYPES.get(next(iter(kinds))) if len(kinds) == 1 else None
 
 
-def _moment_kind(value: datetime) -> str:
-    return "timestamp" if value.tzinfo is None else "timestamptz"
-
-
 def text_chunk(cells: Sequence[str | None], sql: str = "{}") -> Chunk:
     return Array(cells, DataType.large_string()), sql
 
@@ -203,12 +199,11 @@ def _uniform_chunk(values: Sequence[Any], types: set[type]) -> Chunk | None:
         return Array(values, DataType.int64() if only is int else DataType.bool()), "{}::varchar"
     if only is str:
         joined = "".join(filter(None, values))
-        is_sound = "\0" not in joined and (
+        is_storable = "\0" not in joined and (
             len(joined) <= MAX_ROW_BYTES or max(map(len, filter(None, values))) <= MAX_ROW_BYTES
         )
-        return (
-            text_chunk(values, as_string) if is_sound else None
-        )  # Arrow itself refuses half a surrogate pair
+        # Half a surrogate pair needs no check, as Arrow refuses it.
+        return text_chunk(values, as_string) if is_storable else None
     if only is date or (only is datetime and not any(map(attrgetter("tzinfo"), filter(None, values)))):
         return text_chunk(to_jsonable_python(values), as_string)
     if types <= {int, Decimal, float}:
@@ -217,7 +212,7 @@ def _uniform_chunk(values: Sequence[Any], types: set[type]) -> Chunk | None:
     return None
 
 
-def _plain(value: Any) -> Any:
+def _unwrapped(value: Any) -> Any:
     """Unwraps enums, and the scalars and arrays of numpy and pandas, without importing those."""
     if isinstance(value, Enum):
         return value.value
@@ -228,7 +223,7 @@ def _plain(value: Any) -> Any:
         if value.ndim:
             return list(value)
         moment = value.astype(f"{value.dtype.kind}8[us]")
-        # As text, what is finer than Postgres's microseconds is not lost.
+        # A value finer than Postgres's microseconds is given as text, so that no digit is lost.
         return moment.tolist() if moment == value or moment.tolist() is None else str(value)
     if library == "numpy":
         return value.tolist()

@@ -19,7 +19,7 @@ _LONGEST_TOKEN = 32
 
 
 class Exact:
-    """A decoder that keeps every digit, and notices a key that hides another."""
+    """A decoder that keeps every digit, and notes a key that an object has twice with different values."""
 
     def __init__(self) -> None:
         self.repeated_key: str | None = None
@@ -35,7 +35,7 @@ class Exact:
 
 
 def check_record_size(text: str, file: str, line: int) -> None:
-    """Counts the values of a record, or of its beginning, without making them."""
+    """Refuses a record, or the start of one, with too many values. It counts them without parsing."""
     if len(text) > limits.MAX_RECORD_VALUES and not text.startswith('"'):
         bare = _STRING.sub("0", text)
         values = sum(map(bare.count, ",[{")) - bare.count("[]") - bare.count("{}")
@@ -57,7 +57,7 @@ class Document:
         self.characters_read = 0
 
     def items(self, path: Sequence[str]) -> Iterator[tuple[int, Any, bool]]:
-        """Each item under `path` with its line, and whether it is one of an array's."""
+        """Each item under `path` with its line, and whether it is an element of an array."""
         while self._peek():
             yield from self._items_under(path, ".".join(path))
 
@@ -95,7 +95,7 @@ class Document:
             yield self._line_now(), self._value(is_record=True), False
 
     def _whole_items(self) -> Iterator[tuple[int, Any, bool]]:
-        """A shortcut through an array's items while a comma follows each. It leaves any trouble to `_value`."""
+        """A fast path for array items that a comma follows. It stops at anything else, which `_value` handles."""
         self._peek()
         text, decode = self._text, self._decoder.raw_decode
         while len(text) - self._at <= limits.MAX_RECORD_VALUES:  # so no item here can be over that limit
@@ -162,14 +162,14 @@ class Document:
                 f"{self._name}, line {self._line_now()}: one JSON value is over the limit of {size} MB."
             )
         try:
-            more = self._file.read(max(_READ_CHARACTERS, pending))
+            chunk = self._file.read(max(_READ_CHARACTERS, pending))
         except UnicodeDecodeError:
             raise wrong_encoding(self._name) from None
-        if more:
-            self.characters_read += len(more)
+        if chunk:
+            self.characters_read += len(chunk)
             self._line_now()
-            self._text, self._at, self._counted = self._text[self._at :] + more, 0, 0
-        return bool(more)
+            self._text, self._at, self._counted = self._text[self._at :] + chunk, 0, 0
+        return bool(chunk)
 
     def _line_now(self) -> int:
         self._line += self._text.count("\n", self._counted, self._at)

@@ -1,4 +1,4 @@
-"""The one message for text in another encoding than the pipeline says."""
+"""The one message for text that is not in the encoding that the pipeline names."""
 
 from tablefeed.errors import RunError
 

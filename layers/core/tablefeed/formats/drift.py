@@ -1,8 +1,9 @@
 """Compares a file's columns with those of the batches before it."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import replace
+from typing import cast
 
 from tablefeed.cells.context import ReadContext
 from tablefeed.cells.model import ANY_FAMILY, Cells, Field
@@ -14,7 +15,7 @@ from tablefeed.schema import ExistingColumn
 
 
 class Drift:
-    """Names are compared by their match keys, so a change of letter case is no drift."""
+    """Names are compared by `match_key`, so a change of letter case does not count as a change."""
 
     def __init__(
         self, declared: Mapping[str, Column], known: Sequence[ExistingColumn], context: ReadContext
@@ -22,12 +23,12 @@ class Drift:
         self._context = context
         self._declared = {match_key(origin): origin for n, c in declared.items() if (origin := c.from_ or n)}
         self._in_table = {match_key(column.name) for column in known}
-        # A table from before the run log remembered columns shows by itself which ones the feed gave it.
+        # A table that is older than the run log's memory of columns has none, so its inferred columns are used.
         earlier = context.remembered or {column.name: Remembered() for column in known if column.inferred}
         self._earlier = {match_key(name): (name, facts) for name, facts in earlier.items()}
 
     def follow(self, cells: Cells) -> None:
-        """Refuses a renamed column, gives absent JSON keys their NULLs, and notes what the file brings."""
+        """Refuses a renamed column, gives absent JSON keys their NULLs, and records which columns the file has."""
         if not cells.fields:
             return
         fields = {match_key(field.name): field for field in cells.fields}
@@ -45,7 +46,8 @@ class Drift:
     def _note(self, key: str, name: str, facts: Remembered, presence: Presence) -> None:
         self._earlier[key] = name, replace(facts, presence=presence)
         self._context.learned[name] = self._earlier[key][1]
-        self._context.remembered = {**self._context.remembered, name: facts}
+        # Typing looks up what is remembered by this file's spelling of the name.
+        cast(MutableMapping[str, Remembered], self._context.remembered)[name] = facts
 
     def _is_loaded(self, key: str) -> bool:
         return key in self._declared or key in self._in_table or not (self._declared or self._in_table)
@@ -55,24 +57,25 @@ class Drift:
     ) -> None:
         expected = self._earlier.keys() | self._declared.keys() | self._in_table
         arrived = {key: field for key, field in fields.items() if key not in expected}
-        # Optional JSON keys come and go, so between those only a likeness of names shows a rename.
-        alike = {
+        # Optional JSON keys come and go, so one counts as renamed only if a new key has a similar name.
+        similar = {
             key: difflib.get_close_matches(key, arrived, 1, 0.7)
             for key in absent
             if absent[key][1].presence != "gone"
         }
         lost = [
             key
-            for key in alike
-            if (alike[key] or absent[key][1].presence == "always") and self._is_loaded(key)
+            for key in similar
+            if (similar[key] or absent[key][1].presence == "always") and self._is_loaded(key)
         ]
         gone = [absent[key][0] for key in lost]
         new = [
-            f.name for key, f in arrived.items() if not f.is_sparse or any(key in alike[old] for old in lost)
+            f.name
+            for key, f in arrived.items()
+            if not f.is_sparse or any(key in similar[old] for old in lost)
         ]
-        is_no_table = (
-            not cells.rows and not fields.keys() & expected
-        )  # such as an error's text, refused later
+        # A file with no rows and no known column, such as an error message, is refused later.
+        is_no_table = not cells.rows and not fields.keys() & expected
         if gone and new and not is_no_table:
             raise RunError(
                 f"{cells.name} no longer has {', '.join(gone[:10])}, and now has {', '.join(new[:10])}. "
@@ -85,16 +88,16 @@ class Drift:
     ) -> list[Field]:
         """A key that a record lacks is NULL, whether or not another record of the batch has it."""
         names = {key: name for key, (name, _) in absent.items() if self._is_loaded(key)}
-        spare = [key for key in fields if key not in self._declared]
+        undeclared = [key for key in fields if key not in self._declared]
         for key, origin in self._declared.items():
             if key in names:
                 names[key] = origin
             elif (
                 key not in fields
-                and len(spare) < len(fields)
-                and not difflib.get_close_matches(key, spare, 1, 0.8)
+                and len(undeclared) < len(fields)
+                and not difflib.get_close_matches(key, undeclared, 1, 0.8)
             ):
-                names[key] = origin  # else it is more likely misspelt, and the batch fails for lack of it
+                names[key] = origin  # a name that looks misspelt is left out, so that the batch fails
                 self._context.notes.append(f"{cells.name}: no record has {origin}, so it is NULL.")
         return [
             Field(column_names([name])[0], name, "null::varchar", infers=ANY_FAMILY, is_sparse=True)

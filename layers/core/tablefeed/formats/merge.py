@@ -13,7 +13,9 @@ def merge(pieces: list[Cells], context: ReadContext) -> Cells:
     for field in (field for piece in pieces for field in piece.fields):
         by_name.setdefault(field.name, []).append(field)
     check_columns(len(by_name), context.source)
-    fields = {name: _merged_field(alike, number) for number, (name, alike) in enumerate(by_name.items())}
+    fields = {
+        name: _merged_field(namesakes, number) for number, (name, namesakes) in enumerate(by_name.items())
+    }
     columns = [column for field in fields.values() for column in _contents(field, field)]
     engine.make_room(len(columns))
     engine.run(
@@ -21,7 +23,7 @@ def merge(pieces: list[Cells], context: ReadContext) -> Cells:
     )
     delimiters = {piece.delimiter for piece in pieces}
     merged = Cells(context.source, list(fields.values()), table, None, filler="is_filler")
-    merged.delimiter = next((mark for mark in ";\t|" if mark in delimiters), None)  # the most doubtful
+    merged.delimiter = next((d for d in ";\t|" if d in delimiters), None)  # any may mean a decimal comma
     rows = 0
     for piece in pieces:
         values = [f"{piece.filler or 'false'} as is_filler"]
@@ -45,8 +47,8 @@ def merge(pieces: list[Cells], context: ReadContext) -> Cells:
 def _merged_field(fields: list[Field], number: int) -> Field:
     first = fields[0]
     is_uniform = len({(field.own_type, field.infers) for field in fields}) == 1
-    is_plain = all(field.plain_numbers for field in fields)
-    is_mixed = not is_plain and any(field.plain_numbers or field.mixed_numbers for field in fields)
+    is_numeric = all(field.plain_numbers for field in fields)
+    is_mixed = not is_numeric and any(field.plain_numbers or field.mixed_numbers for field in fields)
     has_flaws = any(field.flaw for field in fields)
     return Field(
         first.name,
@@ -57,7 +59,7 @@ def _merged_field(fields: list[Field], number: int) -> Field:
         shown=f"shown{number}" if has_flaws else "null",
         own_type=first.own_type if is_uniform else None,
         infers=first.infers if is_uniform else ANY_FAMILY,
-        plain_numbers=is_plain,
+        plain_numbers=is_numeric,
         mixed_numbers=is_mixed,
         real_dates=any(field.real_dates for field in fields),
     )

@@ -79,12 +79,14 @@ def _likeliest(heads: dict[str, list[Row]], expected: Sequence[str]) -> str:
     heads = {delimiter: [row for row in rows if row.filled] for delimiter, rows in heads.items()}
     if not all(heads.values()):
         return next(delimiter for delimiter, rows in heads.items() if not rows)  # nothing but separators
-    top, *others = heads[","]
-    if len(top.cells) == 1 and others and all(_DECIMAL_COMMA.fullmatch(row.text) for row in others):
+    first, *others = heads[","]
+    if len(first.cells) == 1 and others and all(_DECIMAL_COMMA.fullmatch(row.text) for row in others):
         return ";" if any(len(row.cells) > 1 for row in others) else ","  # one column of numbers
-    fits = {delimiter: _fit(rows, expected) for delimiter, rows in heads.items()} if len(heads) > 1 else {}
-    best = [delimiter for delimiter in fits if fits[delimiter] == max(fits.values())] or [","]
-    # Commas are also found in numbers and names, so only those that look like neither win a tie.
+    scores = (
+        {delimiter: _score(rows, expected) for delimiter, rows in heads.items()} if len(heads) > 1 else {}
+    )
+    best = [delimiter for delimiter in scores if scores[delimiter] == max(scores.values())] or [","]
+    # Commas also occur in "1,5" and "Doe, Jo", so the comma wins a tie only if some comma looks like neither.
     if "," in best and any(re.search(r"\D,\S|,[^\d\s]", row.text) for row in heads[","]):
         return ","
     rows = heads[best[0]]
@@ -92,17 +94,17 @@ def _likeliest(heads: dict[str, list[Row]], expected: Sequence[str]) -> str:
     return "," if len(rows[0].cells) == 1 == usual_width(rows) else best[0]
 
 
-def _fit(rows: list[Row], expected: Sequence[str]) -> tuple[int, float, bool]:
-    """Higher for a separator that finds the expected names, and cuts most rows alike."""
+def _score(rows: list[Row], expected: Sequence[str]) -> tuple[int, float, bool]:
+    """Scores a separator: higher if it finds the expected names, and splits most rows to the same width."""
     keys = set(map(match_key, expected))
     named = max(len(keys & set(map(match_key, row.cells[:20]))) for row in rows[:10]) if keys else 0
     width = usual_width(rows)
-    # A header may lack the separator that ends each row, or have one that the rows lack.
-    alike = [r for r in rows if not r.broken and len(r.cells) > 1 and _about(r, width, rows[0])]
-    share = len(alike) / len(rows) if width > 1 else 0
-    has_names = bool(alike) and not any(re.search(r"[\t;|,]", cell) for cell in alike[0].cells)
-    return min(named, 2), round(share, 1), has_names and not any(c[:1].isdigit() for c in alike[0].cells)
+    regular = [r for r in rows if not r.broken and len(r.cells) > 1 and _has_width(r, width, rows[0])]
+    share = len(regular) / len(rows) if width > 1 else 0
+    has_names = bool(regular) and not any(re.search(r"[\t;|,]", cell) for cell in regular[0].cells)
+    return min(named, 2), round(share, 1), has_names and not any(c[:1].isdigit() for c in regular[0].cells)
 
 
-def _about(row: Row, width: int, first: Row) -> bool:
+def _has_width(row: Row, width: int, first: Row) -> bool:
+    """The header may be off by one, when only it or only the other rows end with a separator."""
     return len(row.cells) == width or (row is first and abs(len(row.cells) - width) == 1)

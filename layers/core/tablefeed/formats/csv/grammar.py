@@ -1,4 +1,4 @@
-"""Proves that bytes are rows which DuckDB's reader splits exactly as the tokenizer would."""
+"""Recognises regular rows: those that DuckDB's reader is sure to split exactly as the tokenizer does."""
 
 import re
 from collections.abc import Collection
@@ -16,7 +16,7 @@ _LINE_BREAKS = "\r\n"
 
 
 class RowGrammar:
-    """A plain row has the usual number of fields and the usual line end, and no padding inside its quotes."""
+    """A regular row has the usual number of fields and the usual line end, and no padding inside its quotes."""
 
     def __init__(self, dialect: Dialect, width: int, used: Collection[int]) -> None:
         delimiter, line_end = dialect.delimiter, dialect.line_end
@@ -31,26 +31,26 @@ class RowGrammar:
             set(range(128)) - set(f'{delimiter}"\r\n\0{self._unquoted_escape}'.encode())
         )
 
-    def count_plain_lines(self, block: bytes, engine: Engine) -> int | None:
-        """The block's lines, if each is a plain row in UTF-8. Much faster than `lines`, but never says where."""
+    def count_regular_lines(self, block: bytes, engine: Engine) -> int | None:
+        """Counts the lines if all are regular rows in UTF-8. Much faster than `lines`, but cannot locate a bad one."""
         try:
             if b'"' not in block and 1 < len(self._used) == self._width:
                 return self._count_unquoted(block)
             if len(block) < _WORTH_A_QUERY:
                 return None
             with engine.connection.cursor() as cursor:
-                pattern = f"(?:{self._row(in_quotes=_LINE_BREAKS, greedy='')})*"
-                is_plain = cursor.execute(
+                pattern = f"(?:{self._row(banned=_LINE_BREAKS, possessive='')})*"
+                is_regular = cursor.execute(
                     "select regexp_full_match(decode(?), ?)", [block, pattern]
                 ).fetchall()[0][0]
         except (UnicodeDecodeError, duckdb.ConversionException):
             return None
-        return block.count(self._line_end[-1].encode()) if is_plain else None
+        return block.count(self._line_end[-1].encode()) if is_regular else None
 
     def _count_unquoted(self, block: bytes) -> int | None:
         skeleton = block.translate(None, self._ascii_content)
         if not skeleton.isascii():
-            skeleton.decode()  # far shorter than the block; DuckDB still refuses what passes here by chance
+            skeleton.decode()  # a cheap UTF-8 check; DuckDB refuses any bad bytes that it misses
             skeleton = skeleton.translate(None, _NOT_ASCII)
         count = len(skeleton) // len(self._skeleton)
         ends_are_whole = self._line_end != "\r\n" or block.count(b"\r\n") == count
@@ -58,28 +58,28 @@ class RowGrammar:
 
     @cached_property
     def lines(self) -> re.Pattern[bytes]:
-        """As many plain rows of one line each as there are."""
-        return re.compile(f"(?:{self._row(in_quotes=_LINE_BREAKS, greedy='+')})*+".encode())
+        """Matches a run of regular rows that take one line each."""
+        return re.compile(f"(?:{self._row(banned=_LINE_BREAKS, possessive='+')})*+".encode())
 
     @cached_property
     def long_row(self) -> re.Pattern[bytes]:
-        """One plain row, with line breaks in its quotes."""
-        return re.compile(self._row(in_quotes="", greedy="+").encode())
+        """Matches one regular row, which may have line breaks inside quotes."""
+        return re.compile(self._row(banned="", possessive="+").encode())
 
-    def _row(self, in_quotes: str, greedy: str) -> str:
-        """`greedy` is "+" for Python, which would otherwise keep a way back for each field."""
+    def _row(self, banned: str, possessive: str) -> str:
+        """`banned` may not occur inside quotes. `possessive` is "+" for Python, to save it from backtracking."""
         separator = f"\\x{ord(self._delimiter):02x}"
         padding = " \t".replace(self._delimiter, "")
-        in_quotes += r"\\" if self._escape == "backslash" else ""
+        banned += r"\\" if self._escape == "backslash" else ""
         ends = rf"{separator}\r\n\x00{self._unquoted_escape * 2}"
-        edge = rf'(?:[^" \t\x00{in_quotes}]|"")'
-        run = rf'(?:[^" \t\x00{in_quotes}]+{greedy}|""|[ \t]+{greedy}{edge})*{greedy}'
+        edge = rf'(?:[^" \t\x00{banned}]|"")'
+        run = rf'(?:[^" \t\x00{banned}]+{possessive}|""|[ \t]+{possessive}{edge})*{possessive}'
         quoted = f'{" ?" if " " in padding else ""}"(?:{edge}{run})?"'
-        unquoted = rf'[{padding}]*{greedy}(?:[^"{padding}{ends}][^{ends}]*{greedy})?{greedy}'
+        unquoted = rf'[{padding}]*{possessive}(?:[^"{padding}{ends}][^{ends}]*{possessive})?{possessive}'
         if self._width == 1:  # DuckDB and the tokenizer differ on whether a blank line is a row
-            unquoted = unquoted.removesuffix(f"?{greedy}")
+            unquoted = unquoted.removesuffix(f"?{possessive}")
         cell = f"(?:{unquoted})" if self._escape == "none" else f"(?:{quoted}|{unquoted})"
-        # Python compiles a repeat once, so a wide row is written as runs of used and unused fields.
+        # `(field){n}` compiles faster than n copies, so a wide row is written as runs of used and unused fields.
         row, position = cell if 0 in self._used else "", 1
         while position < self._width:
             is_used, count = position in self._used, 1

@@ -1,4 +1,4 @@
-"""Makes the plain file that DuckDB reads: the original itself, until a row needs rewriting."""
+"""Prepares the file that DuckDB reads: the original if all its rows are regular, or else a corrected copy."""
 
 import mmap
 import re
@@ -20,8 +20,8 @@ from tablefeed.limits import MAX_ROW_BYTES, MB, row_too_long
 from tablefeed.table_detection.layout import Layout
 from tablefeed.table_detection.row_shape import Row, typed_columns
 
-# Rows with NUL are rejected, which leaves it free to shield quoted padding from trimming.
-SHIELD = "\0"
+# Put around a quoted value so that trimming keeps its spaces. No data has it: rows with NUL are rejected.
+GUARD = "\0"
 BLOCK_BYTES = 2 * MB
 SMALL_BLOCK_BYTES = 16 * 1024
 _BLANKS_NAMED = 1000
@@ -48,13 +48,13 @@ class NormalizedFile:
         self._line = first.line + first.lines if first else dialect.head[0].line
         self._copy_path = context.engine.new_path()
         self._copy = self._copy_path.open("wb")
-        self._kept = (self._at, self._at)  # original bytes that are yet to be copied
+        self._uncopied = (self._at, self._at)  # original bytes that are yet to be copied
         self._sample: list[bytes] = []
         edge = re.escape(dialect.delimiter)
         self._padding = re.compile(rf'(?:^|{edge})(?:[^\S{edge}]|""(?:{edge}|$))|[^\S{edge}](?:{edge}|$)')
         self._formula = re.compile(rf'(?:^|[{edge}\r\n]) ?"?="'.encode())
-        self.blank_lines: list[int] = []  # the first ones
-        self.pads_blank_rows = False  # with separators, as a spreadsheet does
+        self.blank_lines: list[int] = []  # at most _BLANKS_NAMED
+        self.pads_blank_rows = False  # blank rows hold separators, as a spreadsheet writes them
         self._blanks = 0
         self.places = Places()
         self.rows = 0
@@ -62,21 +62,20 @@ class NormalizedFile:
         self.has_multiline_rows = False
         self.has_formulas = False
         self.longest_row = 0
-        self._may_have_totals = 0 not in typed_columns(
-            layout.body
-        )  # elsewhere the word would not fit its type
+        # In a first column of numbers or dates, the word "total" is rejected anyway.
+        self._may_have_totals = 0 not in typed_columns(layout.body)
         self.first_total_line: int | None = None
         self._has_quotes = False
-        self.has_shields = False
-        self.has_tabs = False  # in what was not rewritten
+        self.has_guards = False
+        self.has_tabs = False  # in the rows that were not rewritten
         self.sample_is_padded = False
         self.path = file.path
         self.starts_with_header = False
 
     def scan(self, stop: int) -> list[Row]:
-        """Takes the rows that start before `stop`, and gives back the rest."""
+        """Processes the rows that start before `stop`, and returns the rest, which may hold a footer."""
         share = SAMPLE_ROWS // (2 + stop // BLOCK_BYTES) + 1
-        for start, end, count in self._judged_blocks(stop):
+        for start, end, count in self._checked_blocks(stop):
             self._look_for_total(end)
             self._take_sample(share if self._sample else SAMPLE_ROWS // 2, stop)
             self._scan_block(end, count if start == self._at else None)
@@ -91,7 +90,7 @@ class NormalizedFile:
         return tail
 
     def finish(self, tail: list[Row]) -> Path | None:
-        """Takes the last data rows, and gives a sample file if the rows are too many to be their own."""
+        """Processes the last data rows. Returns a file of sample rows, or None if all the rows fit in a sample."""
         for row in tail:
             self._at, self._line = row.start, row.line
             self.has_tabs = self.has_tabs or "\t" in row.text
@@ -101,9 +100,9 @@ class NormalizedFile:
             else:
                 self._rewrite(row)
         self._context.note_skipped(self._file.name, "blank rows", sorted(self.blank_lines), self._blanks)
-        start, end = self._kept
+        start, end = self._uncopied
         header = self._header
-        # DuckDB's own way of skipping lines loses rows after a stray quote, so it gets a plain header at most.
+        # DuckDB's own way of skipping lines loses rows after a stray quote, so it skips only a regular header.
         self.starts_with_header = bool(
             header and header.line == 1 and header.end == start
             and self._grammar.lines.fullmatch(self._data, header.start, header.end)
@@ -112,7 +111,6 @@ class NormalizedFile:
         if self._copy.tell() or end < len(self._data) or not (start == 0 or self.starts_with_header):
             self._flush()
             self.path, self.starts_with_header = self._copy_path, False
-        self._copy.close()
         if self.rows <= SAMPLE_ROWS:
             return None
         sample = self._context.engine.new_path()
@@ -129,15 +127,15 @@ class NormalizedFile:
             raise row_too_long(self._file.name, self._line + count_lines(self._data[self._at : position]))
         return match.end()
 
-    def _judged_blocks(self, stop: int) -> Iterator[tuple[int, int, int | None]]:
-        """Each block's bounds and its count of plain lines, worked out a little ahead on two threads."""
+    def _checked_blocks(self, stop: int) -> Iterator[tuple[int, int, int | None]]:
+        """Each block's start, end and line count (None if a row is irregular). Two threads check a little ahead."""
         waiting: deque[tuple[int, int, Future[int | None]]] = deque()
         start = self._at
         with ThreadPoolExecutor(2) as pool:
             while start < stop or waiting:
                 while start < stop and len(waiting) < 3:
                     end = min(self._end_of_line(min(start + BLOCK_BYTES, stop - 1)), stop)
-                    waiting.append((start, end, pool.submit(self._judge, start, end)))
+                    waiting.append((start, end, pool.submit(self._check_block, start, end)))
                     start = end
                 block_start, block_end, count = waiting.popleft()
                 yield block_start, block_end, count.result()
@@ -147,17 +145,16 @@ class NormalizedFile:
             self._may_have_totals = False
             self.first_total_line = self._line + count_lines(self._data[self._at : found.start() + 1])
 
-    def _judge(self, start: int, end: int) -> int | None:
-        with self._file.path.open(
-            "rb", buffering=0
-        ) as file:  # unlike the map, this lets the other thread run
+    def _check_block(self, start: int, end: int) -> int | None:
+        # Unlike slicing the memory map, reading the file lets the other thread run.
+        with self._file.path.open("rb", buffering=0) as file:
             file.seek(start)
             block = file.read(end - start)
-        # Two threads do this, so the flags are only ever set.
+        # Two threads run this at once, so it may set a flag but never clear one.
         if b"\t" in block:
             self.has_tabs = True
         self._note_quotes(block)
-        return self._grammar.count_plain_lines(block, self._context.engine)
+        return self._grammar.count_regular_lines(block, self._context.engine)
 
     def _note_quotes(self, block: bytes) -> None:
         if b'"' in block:
@@ -171,7 +168,7 @@ class NormalizedFile:
         while self._at < end:
             small_end = min(self._end_of_line(min(self._at + SMALL_BLOCK_BYTES, end - 1)), end)
             block = self._data[self._at : small_end]
-            if count := self._grammar.count_plain_lines(block, self._context.engine):
+            if count := self._grammar.count_regular_lines(block, self._context.engine):
                 self._keep(small_end, count, count)
                 continue
             try:
@@ -200,15 +197,14 @@ class NormalizedFile:
             if count < 0 or row.broken or row.start >= stop or row.end > self._at + BLOCK_BYTES // 8:
                 return
             if row.filled and not self._fault(row):
-                self._sample.append(self._plain(row))
+                self._sample.append(self._regular_bytes(row))
                 self.sample_is_padded = self.sample_is_padded or bool(self._padding.search(row.text))
 
     def _refuse_ditto_marks(self, text: bytes) -> None:
-        """Two of them read as one quoted value, which would swallow the rows between."""
+        """Two lone quotes that mean "same as above" would read as one value, and swallow the rows between."""
         separator, width = self._dialect.delimiter.encode(), self._layout.width
-        if self._context.settings.escape or text.count(separator) != (width - 1) * len(
-            lines := text.splitlines()
-        ):
+        lines = text.splitlines()
+        if self._context.settings.escape or text.count(separator) != (width - 1) * len(lines):
             return
         rows = [[cell.strip() for cell in line.split(separator)] for line in lines]
         if width > 1 and {len(row) for row in rows} == {width} and b'"' in rows[0] and b'"' in rows[-1]:
@@ -220,18 +216,18 @@ class NormalizedFile:
     def _keep(self, end: int, rows: int, lines: int) -> None:
         if lines > rows:
             self._refuse_ditto_marks(self._data[self._at : end])
-        if self._kept[1] != self._at:
+        if self._uncopied[1] != self._at:
             self._flush()
-            self._kept = (self._at, self._at)
-        self._kept = (self._kept[0], end)
+            self._uncopied = (self._at, self._at)
+        self._uncopied = (self._uncopied[0], end)
         self.places.mark(self.rows, self._origin, self._line)
         self.longest_row = max(self.longest_row, end - self._at)
-        self.has_multiline_rows = self.has_multiline_rows or lines > rows
+        self.has_multiline_rows |= lines > rows
         self.rows += rows
         self._at, self._line = end, self._line + lines
 
     def _flush(self) -> None:
-        (start, end), delimiter = self._kept, self._dialect.delimiter.encode()
+        (start, end), delimiter = self._uncopied, self._dialect.delimiter.encode()
         for at in range(start, end, BLOCK_BYTES):
             block = self._data[at : min(at + BLOCK_BYTES, end)]
             if self.sample_is_padded and not self._has_quotes and delimiter != b" ":
@@ -240,7 +236,7 @@ class NormalizedFile:
             self._copy.write(block)
             if end - start > BLOCK_BYTES:
                 self._data.madvise(mmap.MADV_DONTNEED)
-        self._kept = (end, end)
+        self._uncopied = (end, end)
 
     def _rewrite(self, row: Row) -> None:
         if row.broken:
@@ -259,10 +255,8 @@ class NormalizedFile:
             self.faulty_rows += 1
         else:
             self._flush()
-            self.longest_row = max(self.longest_row, self._copy.write(self._plain(row)))
-            self.has_multiline_rows = self.has_multiline_rows or any(
-                "\n" in c or "\r" in c for c in row.cells
-            )
+            self.longest_row = max(self.longest_row, self._copy.write(self._regular_bytes(row)))
+            self.has_multiline_rows |= any("\n" in cell or "\r" in cell for cell in row.cells)
             self.places.mark(self.rows, self._origin, row.line)
             self.rows += 1
         self._at, self._line = row.end, row.line + row.lines
@@ -270,7 +264,7 @@ class NormalizedFile:
     def _note_blank(self, row: Row) -> None:
         self._blanks += row.lines
         self.blank_lines += range(row.line, row.line + row.lines)[: _BLANKS_NAMED - len(self.blank_lines)]
-        self.pads_blank_rows = self.pads_blank_rows or len(row.cells) > 1
+        self.pads_blank_rows |= len(row.cells) > 1
 
     def _broken_quote(self, row: Row) -> RunError:
         return RunError(
@@ -290,11 +284,11 @@ class NormalizedFile:
             return f"too many fields: {found} where {len(headers)} are expected"
         return "a NUL character, which Postgres cannot store" if "\0" in row.text else None
 
-    def _plain(self, row: Row) -> bytes:
+    def _regular_bytes(self, row: Row) -> bytes:
         cells = row.cells[: self._layout.width] + [""] * (self._layout.width - len(row.cells))
         for position, cell in enumerate(cells):
             if cell != cell.strip(" \t") and position in self._layout.headers:
-                cell, self.has_shields = SHIELD + cell + SHIELD, True
+                cell, self.has_guards = GUARD + cell + GUARD, True
             if position in row.quoted or '"' in cell or cell.startswith("\ufeff"):
                 cells[position] = '"' + cell.replace('"', '""') + '"'
         return (self._dialect.delimiter.join(cells) + self._dialect.line_end).encode()

@@ -41,7 +41,7 @@ def read_delimited(file: File, context: ReadContext) -> Cells:
             if any(set_apart(layout.body)) or all(
                 row.line - 1 not in normalized.blank_lines for row in layout.body[1:2]
             ):
-                check_gaps(normalized.blank_lines)  # unless a blank line follows every row
+                check_gaps(normalized.blank_lines)  # skipped when the file is double-spaced
             sample = normalized.finish(tail.data)
         empty_is_null = _quotes_everything(data, dialect, layout)
     if normalized.has_formulas:
@@ -82,32 +82,24 @@ def read_delimited(file: File, context: ReadContext) -> Cells:
 
 
 def _field(
-    name: str,
-    header: str,
-    position: int,
-    context: ReadContext,
-    normalized: NormalizedFile,
-    empty_is_null: bool,
+    name: str, header: str, position: int, context: ReadContext, file: NormalizedFile, empty_is_null: bool
 ) -> Field:
     cell = f"c{position}"
-    # DuckDB gives '' only for "", so a value that trims to nothing was unquoted.
-    text = trimmed(cell, normalized.has_tabs, keep_empty=not empty_is_null)
-    if normalized.has_shields or normalized.has_formulas:
-        text = f"replace({text}, chr(0), '')" if normalized.has_shields else text
-        text = f"""regexp_replace({text}, '^="([^"]*)"$', '\\1')""" if normalized.has_formulas else text
+    # DuckDB gives '' only for a quoted "". A value of spaces alone was unquoted, and becomes NULL.
+    text = trimmed(cell, file.has_tabs, keep_empty=not empty_is_null)
+    if file.has_guards or file.has_formulas:
+        text = f"replace({text}, chr(0), '')" if file.has_guards else text
+        text = f"""regexp_replace({text}, '^="([^"]*)"$', '\\1')""" if file.has_formulas else text
         return Field(name, header, context.without_nulls(text), infers=ANY_FAMILY)
-    bare = context.without_nulls(trimmed(cell, normalized.has_tabs))
-    untrimmed = None if normalized.sample_is_padded else context.without_nulls(cell)
+    bare = context.without_nulls(trimmed(cell, file.has_tabs))
+    untrimmed = None if file.sample_is_padded else context.without_nulls(cell)
     return Field(name, header, context.without_nulls(text), bare, untrimmed, infers=ANY_FAMILY)
 
 
 def _quotes_everything(data: mmap.mmap, dialect: Dialect, layout: Layout) -> bool:
-    """A writer that quotes every field has no way to write NULL but "", so there it is not an empty text."""
-    if not layout.body or not all(
-        row.quoted >= layout.headers.keys() for row in layout.body if row.filled > 1
-    ):
-        return False
-    if not any(row.quoted >= layout.headers.keys() for row in layout.body):
+    """Whether every field is quoted. Such a writer can only write NULL as "", so "" is then read as NULL."""
+    unquoted = [row for row in layout.body if not row.quoted >= layout.headers.keys()]
+    if len(unquoted) == len(layout.body) or any(row.filled > 1 for row in unquoted):
         return False
     separator = re.escape(dialect.delimiter)
     ends = f"[{separator}\r\n]" if layout.width == len(layout.headers) else separator

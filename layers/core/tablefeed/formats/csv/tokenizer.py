@@ -1,4 +1,4 @@
-"""Splits delimited text into rows. This is the definition of the format; DuckDB reads only what agrees."""
+"""Splits delimited text into rows. This defines the format: DuckDB gets only rows that it splits the same way."""
 
 import mmap
 import re
@@ -17,7 +17,7 @@ _ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
 
 
 def escapes_unquoted(delimiter: str, escape: str) -> bool:
-    """MySQL and Postgres write tab files with no quotes. Spark's commas leave unquoted backslashes as they are."""
+    """Whether a backslash escapes outside quotes: so in MySQL's and Postgres's tab files, but not in Spark's CSV."""
     return delimiter == "\t" and escape == "backslash"
 
 

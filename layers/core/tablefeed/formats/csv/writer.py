@@ -8,7 +8,7 @@ from tablefeed.pipeline.model import Destination
 from tablefeed.sql import matches, quoted
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_NO_TEXT = ("numeric", "interval", *JSON_TYPES)  # though DuckDB may hold them as text
+_NOT_TEXT = ("numeric", "interval", *JSON_TYPES)  # though DuckDB may hold them as text
 _NEGATIVE_NUMBER = r"-[0-9]+(?:[.,][0-9]+)*"
 
 
@@ -26,8 +26,8 @@ def write_csv(rows: Typed, destination: Destination, engine: Engine) -> tuple[st
 
 
 def _is_formula(field: Field) -> str:
-    """SQL. A negative number is no formula, even in a column of text."""
-    if field.native_type != "VARCHAR" or (field.own_type and field.own_type.name in _NO_TEXT):
+    """SQL that is true for a formula. A negative number is not one, even in a column of text."""
+    if field.native_type != "VARCHAR" or (field.own_type and field.own_type.name in _NOT_TEXT):
         return "false"
     starts = ", ".join(str(ord(start)) for start in _FORMULA_STARTS)
     return f"case when ord({field.text}) in ({starts}) then not {matches(field.text, _NEGATIVE_NUMBER)} end"

@@ -37,9 +37,9 @@ class Json(Format):
         return self._records.add_document(file, expression)
 
     def finish(self, has_other_cells: bool) -> list[Cells]:
-        """A source with no rows at all still needs its empty table."""
-        is_used = "_records" in vars(self) and self._records.has_rows
-        return [self._records.cells()] if is_used or not has_other_cells else []
+        """If no format found any cells, this gives the source its empty table."""
+        has_rows = "_records" in vars(self) and self._records.has_rows  # without importing the reader
+        return [self._records.cells()] if has_rows or not has_other_cells else []
 
     @cached_property
     def _records(self) -> "JsonRecords":

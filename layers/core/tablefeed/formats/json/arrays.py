@@ -19,7 +19,7 @@ class Header:
                 "all strings. Set read.header to true if it names the columns, or to false if it is data."
             )
         self.row = None if has_header is False else first_row
-        self.repeats: list[int] = []  # the lines where it comes again
+        self.repeats: list[int] = []  # the lines that repeat the header
         texts = list(map(_text, self.row)) if self.row else [""] * len(first_row)
         uses = Counter(texts)
         self.keys = [

@@ -1,4 +1,4 @@
-"""The fast way for a large JSON Lines file of flat records: prove that DuckDB reads it exactly, then let it.
+"""The fast path for a large JSON Lines file of flat records: DuckDB reads it, if it can do so exactly.
 
 DuckDB passes fractions through a double, drops unknown keys and keeps one of a repeated key. So every line
 must match a pattern, built from the first lines, that rules those out. Any other file is read by Python.
@@ -53,7 +53,7 @@ _KINDS = {str: "string", bool: "boolean", int: "integer", Decimal: "decimal"}
 class _Proof:
     rows: int
     everywhere: set[str]  # the keys that no line lacks
-    is_plain: bool  # DuckDB's own reader gives every number as it was written
+    has_exact_numbers: bool  # DuckDB's own reader gives every number as it was written
 
 
 def read_flat_json_lines(file: File, context: ReadContext) -> Cells | None:
@@ -63,7 +63,7 @@ def read_flat_json_lines(file: File, context: ReadContext) -> Cells | None:
         return None
     with file.path.open("rb") as handle:
         head = io.BytesIO(handle.read(4 * MB)).readlines()[: 2 * SAMPLE_ROWS + 1]
-    head = head[:-1] or head  # the last may be cut
+    head = head[:-1] or head  # the last line may be incomplete
     try:
         records = [json.loads(line.decode(), parse_float=Decimal) for line in head[:SAMPLE_ROWS]]
     except (ValueError, ArithmeticError, RecursionError):
@@ -81,7 +81,7 @@ def read_flat_json_lines(file: File, context: ReadContext) -> Cells | None:
         replace(_field(name, key, kinds[key], cells[key], context), is_sparse=key not in proof.everywhere)
         for name, key in zip(column_names(keys), keys, strict=True)
     ]
-    query = _plain_query if proof.is_plain else _query_with_fractions_as_written
+    query = _read_json_query if proof.has_exact_numbers else _query_with_fractions_as_written
     sample = context.engine.new_path()
     sample.write_bytes(b"".join(head))
     whole, part = (
@@ -115,7 +115,7 @@ def _kinds(records: list[Any]) -> dict[str, str] | None:
 def _prove(
     file: File, kinds: dict[str, str], usual: list[str], line_end: int, context: ReadContext
 ) -> _Proof | None:
-    """Most lines have the `usual` keys and short fractions, and cost one match. The others get a closer look."""
+    """Checks every line. One with the `usual` keys and short fractions takes one match, and any other takes two."""
     keys = f"[{', '.join(map(literal, usual))}]::varchar[]"
     lacking = (
         f"case when {_is_record(kinds, usual, _PATTERNS)} then null "
@@ -156,7 +156,7 @@ def _lines(path: Path) -> str:
     )
 
 
-def _plain_query(path: Path, kinds: dict[str, str]) -> str:
+def _read_json_query(path: Path, kinds: dict[str, str]) -> str:
     columns = ", ".join(f"{literal(key)}: 'varchar'" for key in kinds)
     options = f"format = 'newline_delimited', records = true, columns = {{{columns}}}"
     return f"from read_json({literal(str(path))}, {options})"

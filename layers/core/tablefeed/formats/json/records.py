@@ -70,7 +70,7 @@ class JsonRecords:
             self._add(record, origin, line)
 
     def add_document(self, file: File, select: str | None) -> Iterator[str]:
-        """Adds the records, and yields any text that `select` finds in their place."""
+        """Adds the records. Where `select` finds a string instead, such as CSV text, it yields that."""
         origin, header, is_first = Origin(file.name), None, True
         with file.path.open(encoding="utf-8-sig") as text:
             document, flushed_at = Document(text, file.name, self._exact), 0
@@ -117,13 +117,15 @@ class JsonRecords:
         cells.positional = any(header.row is None for header in self._headers)
         for path in self._paths:
             if (path, "absent") in self._outcomes and (path, "found") not in self._outcomes:
-                self._stand_in_for(path, cells)
+                self._add_null_column(path, cells)
         return cells
 
-    def _stand_in_for(self, path: str, cells: Cells) -> None:
-        """Writers leave out what has no value, so a batch may well lack a path altogether."""
+    def _add_null_column(self, path: str, cells: Cells) -> None:
+        """Adds a NULL column for a path that no record has, since JSON writers often omit keys with no value."""
         cells.fields = [field for field in cells.fields if field.header != path]
-        if not NameIndex(field.name for field in cells.fields).find(path):  # it may be a plain key's name
+        if not NameIndex(field.name for field in cells.fields).find(
+            path
+        ):  # a top-level key may have this name
             name = column_names([*(field.name for field in cells.fields), path])[-1]
             empty = ValueColumn(cells.name).as_field(name, path, "null::varchar", self._context)
             cells.fields.append(replace(empty, is_sparse=True))
@@ -140,7 +142,7 @@ class JsonRecords:
         for path, steps in self._paths.items():
             outcome = "found"
             if path not in record:
-                value, outcome = _reach(record, steps)
+                value, outcome = _follow_path(record, steps)
                 if outcome != "absent":
                     record[path] = value
             self._outcomes.add((path, outcome))
@@ -174,13 +176,13 @@ def _selected(document: Document, select: str | None, file: str) -> Iterator[tup
 
 
 def _steps(path: str) -> list[str | int]:
-    """The keys and indexes of `address.lines[0]`; none for a plain key."""
+    """The keys and indexes of `address.lines[0]`; none for a top-level key."""
     steps = [int(index) if index else key for index, key in re.findall(r"\[([0-9]+)\]|([^.\[\]]+)", path)]
     return steps if len(steps) > 1 else []
 
 
-def _reach(value: Any, steps: list[str | int]) -> tuple[Any, str]:
-    """The value at the path, and whether it was found, lay under something empty, or is absent."""
+def _follow_path(value: Any, steps: list[str | int]) -> tuple[Any, str]:
+    """The value at the path, and "found", "empty" (a null or a short array is on the way) or "absent"."""
     for step in steps:
         if value is None or (isinstance(value, list) and isinstance(step, int) and step >= len(value)):
             return None, "empty"

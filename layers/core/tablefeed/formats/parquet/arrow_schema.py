@@ -14,7 +14,7 @@ _DURATION, _DURATION_UNIT, _MILLISECONDS = 18, 0, 1
 
 
 def duration_digits(encoded: bytes) -> dict[str, int]:
-    """The columns that hold a duration at any depth, each with the digits of a second that it counts in."""
+    """The columns that hold a duration at any depth, each with its unit in decimal places: 3 for milliseconds."""
     message = base64.b64decode(encoded).removeprefix(b"\xff" * 4)[4:]  # past the marker and the length
     try:
         fields = _Table(message, 0).follow(0).child(_MESSAGE_HEADER).children(_SCHEMA_FIELDS)

@@ -1,4 +1,4 @@
-"""Reads a Parquet file, and makes up for the types that DuckDB would read inexactly."""
+"""Reads a Parquet file, and corrects or rejects the types that DuckDB would read inexactly."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -55,7 +55,7 @@ def read_parquet(file: File, context: ReadContext) -> Cells:
 
 
 def _leaves(elements: Iterator[_Element]) -> list[_Element]:
-    """Takes the next column's elements."""
+    """Consumes the next column's schema elements, and returns its leaves."""
     element = next(elements)
     return [leaf for _ in range(element.children or 0) for leaf in _leaves(elements)] or [element]
 
@@ -65,7 +65,7 @@ def _exact(field: Field, leaves: list[_Element], second_digits: int | None) -> F
     if wide := [leaf for leaf in leaves if (leaf.precision or 0) > WIDEST_DECIMAL]:
         if field.native_type != "DOUBLE":
             return _flawed(field, "true", _WIDE_DECIMAL)
-        # DuckDB gives a double, from which a short number can be had back.
+        # DuckDB gives a double, from which a number of up to 15 digits can be recovered exactly.
         scale = wide[0].scale or 0
         is_short = f"abs({value}) < 1e{_DOUBLE_DIGITS - scale}"
         number = _from_text(field, f"printf('%.{scale}f', {value})", NUMERIC)

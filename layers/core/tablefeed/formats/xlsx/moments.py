@@ -44,8 +44,8 @@ class MomentStyles:
             + rb"<(?:\w+:)?v>((?:-|\d\d?(?!\d))[^<]*)"
         )
 
-    def odd_ones(self, xml: bytes) -> dict[str, OddMoment]:
-        """What to read in their place, by cell."""
+    def corrections(self, xml: bytes) -> dict[str, OddMoment]:
+        """The right value for each misread cell, by its address, such as B7."""
         found = {}
         for match in self._small_values.finditer(xml) if self._is_clock else ():
             tag = xml[xml.rfind(b"<", 0, match.start()) : xml.find(b">", match.start())]

@@ -6,7 +6,7 @@ from datetime import date, time, timedelta
 from itertools import chain, islice
 from typing import Any
 
-from python_calamine import CellError
+from python_calamine import CalamineSheet, CellError
 
 from tablefeed.cells.context import ReadContext
 from tablefeed.cells.from_python import text_chunk
@@ -14,7 +14,7 @@ from tablefeed.cells.model import ANY_FAMILY, Cells, Field, markless
 from tablefeed.cells.places import Origin, Places
 from tablefeed.cells.table import CHUNK_CELLS, CellTable
 from tablefeed.formats.file import File
-from tablefeed.formats.xlsx.sheets import Sheet, open_sheet
+from tablefeed.formats.xlsx.sheets import open_sheet
 from tablefeed.sql import literal
 from tablefeed.table_detection.footer import refuse_second_table, settle_footer, split_tail, tail_rows
 from tablefeed.table_detection.layout import HEAD_ROWS, Layout, filler_test, find_layout
@@ -22,22 +22,22 @@ from tablefeed.table_detection.row_shape import Row
 
 _Line = tuple[Row, list[Any]]  # a row as text, and its cells as the sheet holds them
 
-_ERROR, _NUMBER = "\0e", "\0n"  # put before such a cell's text
+_ERROR, _NUMBER = "\0e", "\0n"  # prefixes that tag a cell's text as an error or a number
 
 
 def read_workbook(file: File, context: ReadContext) -> Cells:
-    sheet = open_sheet(file, context)
-    lines = _lines(_unmerged(sheet), context)
+    sheet, rows = open_sheet(file, context)
+    lines = _lines(_unmerged(sheet, rows), context)
     head = list(islice(lines, HEAD_ROWS))
     layout = find_layout([row for row, _ in head], context, file.name)
     table = _SheetTable(file.name, layout, context)
-    waiting: deque[_Line] = deque()
+    held_back: deque[_Line] = deque()
     for line in chain(head[len(layout.above) :], lines):
-        waiting.append(line)
-        if len(waiting) > tail_rows(context):
-            table.add(*waiting.popleft())
-    tail = split_tail([row for row, _ in waiting], layout, context, file.name)
-    for row, values in islice(waiting, len(tail.data)):
+        held_back.append(line)
+        if len(held_back) > tail_rows(context):
+            table.add(*held_back.popleft())
+    tail = split_tail([row for row, _ in held_back], layout, context, file.name)
+    for row, values in islice(held_back, len(tail.data)):
         table.add(row, values)
     cells = table.cells()
     cells.findings = {"sheet": sheet.name, **layout.findings}
@@ -45,19 +45,18 @@ def read_workbook(file: File, context: ReadContext) -> Cells:
     return cells
 
 
-def _unmerged(sheet: Sheet) -> Iterator[list[Any]]:
-    """A label or date merged down over rows belongs to each. An amount stays in the first, to be summed once."""
+def _unmerged(sheet: CalamineSheet, rows: Iterator[list[Any]]) -> Iterator[list[Any]]:
+    """Copies a merged label or date into each row it spans. A number stays in the first, so sums count it once."""
     left = sheet.start[1] if sheet.start else 0
     spans: dict[int, list[tuple[int, int]]] = {}
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges or []:
-        spans.setdefault(top, []).append((column - left, bottom))
+    for (start, column), (end, _) in sheet.merged_cell_ranges or []:
+        spans.setdefault(start, []).append((column - left, end))
     open_spans: dict[int, tuple[Any, int]] = {}
-    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
     for number, values in enumerate(rows):
-        for column, (value, bottom) in open_spans.items():
-            if number <= bottom and not isinstance(value, int | float):
+        for column, (value, end) in open_spans.items():
+            if number <= end and not isinstance(value, int | float):
                 values[column] = value
-        open_spans |= {c: (values[c], bottom) for c, bottom in spans.get(number, ()) if 0 <= c < len(values)}
+        open_spans |= {c: (values[c], end) for c, end in spans.get(number, ()) if 0 <= c < len(values)}
         yield values
 
 
@@ -134,7 +133,7 @@ class _SheetTable:
             places=self._places,
             filler=filler_test(headers),
             faulty_rows=self._faulty_rows,
-            delimiter="\t",  # numbers typed as text are as doubtful as in a pasted table
+            delimiter="\t",  # in numbers stored as text, the decimal mark is as uncertain as in a tab file
             positional=not self._layout.has_header,
         )
 

@@ -35,11 +35,12 @@ class _Survey:
     height: int = 0
     width: int = 0
     values: int = 0
-    uncalculated: str | None = None  # the first cell with such a formula, which the library reads as empty
+    uncalculated: str | None = None  # the first formula with no saved value; the library reads it as empty
     odd_moments: dict[str, OddMoment] = field(default_factory=dict)  # by cell
 
 
-def open_sheet(file: File, context: ReadContext) -> "Sheet":
+def open_sheet(file: File, context: ReadContext) -> tuple[CalamineSheet, Iterator[list[Any]]]:
+    """The chosen sheet, and its rows with the dates and times that the library misreads corrected."""
     try:
         surveys = _survey_sheets(file)
         with file.path.open("rb") as handle, CalamineWorkbook.from_filelike(handle) as book:
@@ -59,34 +60,29 @@ def open_sheet(file: File, context: ReadContext) -> "Sheet":
         )
     if not sheet.height:
         raise RunError(f"{file.name}: the sheet {shown(name)} is empty.")
-    return Sheet(sheet, surveys[name].odd_moments, file.name)
+    return sheet, _corrected_rows(sheet, surveys[name].odd_moments, file.name)
 
 
-class Sheet:
-    """The library's sheet, with the dates and times that it misreads put right."""
-
-    def __init__(self, sheet: CalamineSheet, odd_moments: dict[str, OddMoment], file: str) -> None:
-        self.name, self.start, self.merged_cell_ranges = sheet.name, sheet.start, sheet.merged_cell_ranges
-        self._sheet, self._file = sheet, file
-        self._by_row: dict[int, dict[int, OddMoment]] = {}
-        for cell, moment in odd_moments.items():
-            letters = cell.rstrip(digits)
-            column = _column_number(letters.encode()) - 1 - (sheet.start or (0, 0))[1]
-            self._by_row.setdefault(int(cell.removeprefix(letters)), {})[column] = moment
-
-    def iter_rows(self, preserve_errors: bool) -> Iterator[list[Any]]:
-        rows: Iterator[list[Any]] = self._sheet.iter_rows(preserve_errors=preserve_errors)
-        number = 0
-        try:
-            for number, values in enumerate(rows, 1):
-                for column, moment in self._by_row.get(number, {}).items():
-                    if isinstance(values[column], date | time):
-                        values[column] = moment
-                yield values
-        except OverflowError:
-            raise RunError(
-                f"{self._file}, line {number + 1}: a number is too large for its time format. Change the cell's format."
-            ) from None
+def _corrected_rows(
+    sheet: CalamineSheet, odd_moments: dict[str, OddMoment], file: str
+) -> Iterator[list[Any]]:
+    by_row: dict[int, dict[int, OddMoment]] = {}
+    for cell, moment in odd_moments.items():
+        letters = cell.rstrip(digits)
+        column = _column_number(letters.encode()) - 1 - (sheet.start or (0, 0))[1]
+        by_row.setdefault(int(cell.removeprefix(letters)), {})[column] = moment
+    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+    number = 0
+    try:
+        for number, values in enumerate(rows, 1):
+            for column, moment in by_row.get(number, {}).items():
+                if isinstance(values[column], date | time):
+                    values[column] = moment
+            yield values
+    except OverflowError:
+        raise RunError(
+            f"{file}, line {number + 1}: a number is too large for its time format. Change the cell's format."
+        ) from None
 
 
 def _survey_sheets(file: File) -> dict[str, _Survey]:
@@ -98,15 +94,15 @@ def _survey_sheets(file: File) -> dict[str, _Survey]:
         for name, member in _sheet_members(archive).items():
             surveys[name] = survey = _Survey()
             with archive.open(member) as sheet:
-                for text in _whole_cells(sheet):
+                for text in _xml_blocks(sheet):
                     if not survey.uncalculated and b"<f" in text and (formula := _UNCALCULATED.search(text)):
                         survey.uncalculated = formula[1].decode()
                     _measure(survey, text)
-                    survey.odd_moments |= moments.odd_ones(text)
+                    survey.odd_moments |= moments.corrections(text)
     return surveys
 
 
-def _whole_cells(sheet: IO[bytes]) -> Iterator[bytes]:
+def _xml_blocks(sheet: IO[bytes]) -> Iterator[bytes]:
     """The XML in blocks that end between rows."""
     rest = b""
     while block := sheet.read(4 * limits.MB):
@@ -120,10 +116,10 @@ def _whole_cells(sheet: IO[bytes]) -> Iterator[bytes]:
 def _measure(survey: _Survey, text: bytes) -> None:
     survey.height = max([survey.height, *map(int, _FILLED_ROW.findall(text))])
     if survey.values * limits.MAX_CELLS_PER_VALUE > limits.MAX_SHEET_CELLS:
-        # Only the limit of cells is left to check, and it takes more than 26 columns to reach that.
+        # With this many values only MAX_SHEET_CELLS can be exceeded, and that takes a column past Z.
         survey.width = max([survey.width, *map(_column_number, set(_FAR_COLUMN.findall(text)))])
         return
-    # To spare time, a cell's own row number is taken only if it is longer than those of the rows.
+    # To save time, a cell's row number is captured only if it has more digits than any <row> tag's.
     cells = re.findall(_FILLED_CELL % (len(str(survey.height)) + 1), text)
     for cell in set(cells):
         letters = cell.rstrip(digits.encode())
@@ -131,7 +127,7 @@ def _measure(survey: _Survey, text: bytes) -> None:
         survey.width = max(survey.width, _column_number(letters))
     placed, filled = len(cells), text.count(b"</c>")
     survey.values += max(placed, filled)
-    if filled > placed:  # a cell may leave out its place, and then follows the one before it
+    if filled > placed:  # a cell may omit its address, and then comes right after the previous one
         for row in (row for row in text.split(b"<row")[1:] if b"</c>" in row):
             number = re.match(rb'[^>]* r="([0-9]+)"', row)
             survey.height = max(survey.height, int(number[1])) if number else survey.height + 1
@@ -173,12 +169,12 @@ def _choose_sheet(
 ) -> str:
     names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if (wanted := context.settings.sheet) is not None:
-        alike = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
-        if not alike:
+        matching = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
+        if not matching:
             raise RunError(
                 f"{file} has no sheet {shown(wanted)}. Its sheets are {', '.join(map(shown, names))}."
             )
-        return alike[0]
+        return matching[0]
     visible = [
         s.name for s in book.sheets_metadata if s.name in names and s.visible == SheetVisibleEnum.Visible
     ]
