@@ -1,29 +1,20 @@
-"""Takes a file out of gzip, zip and base64, tells its format, and brings its text to UTF-8."""
+"""A source's file on disk, and the steps that take it out of gzip, zip and base64 and bring it to UTF-8."""
 
-import base64
 import codecs
-import gzip
-import re
-import zipfile
-import zlib
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO
 
 from tablefeed import limits
+from tablefeed.decode.archives import DAMAGE_ERRORS, MAX_WRAPPINGS, Limited, from_base64, open_archive
 from tablefeed.decode.text import wrong_encoding
 from tablefeed.duck import Engine
 from tablefeed.errors import RunError
 from tablefeed.limits import MB
 from tablefeed.messages import shown
-
-MAX_WRAPPINGS = 3
-DATA_SUFFIXES = (".csv", ".tsv", ".psv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".gz")
-
-_MARKUP = re.compile(rb"<(?:!doctype|!--|\?xml|(?:html|head|body|h1|title|div|p|pre|table|error)[\s>])", re.I)
-_JSON = re.compile(rb'\{\s*(?:"(?:[^"\\\n]|\\.)*"\s*:|\})|\[\s*(?:[{\[]|\]\s*$)')
 
 
 @dataclass(frozen=True)
@@ -36,14 +27,22 @@ class File:
         with self.path.open("rb") as file:
             return file.read(64 * 1024)
 
+    def text_head(self) -> bytes:
+        return self.head().removeprefix(codecs.BOM_UTF8).lstrip()
+
+    @property
+    def format_hint(self) -> str:
+        """The name as `sniff` gets it."""
+        return "" if self.is_inner else self.name.lower().removesuffix(".gz")
+
 
 def adopt(name: str, path: Path, engine: Engine) -> File:
-    """Gives the file a plain name, as DuckDB would read brackets as a pattern and `a=b` as a column."""
+    """Links the file under a simple name, as DuckDB would read brackets as a pattern and `a=b` as a column."""
     own = engine.new_path()
     try:
         with path.open("rb") as file:
             if not path.is_file():
-                return _copy(file, name, own, limits.MAX_FILE_BYTES)  # a pipe
+                return _copy(file, File(name, own), limits.MAX_FILE_BYTES)  # a pipe
     except OSError as error:
         raise RunError(f"{name} cannot be read: {error.strerror}.") from error
     if path.stat().st_size > limits.MAX_FILE_BYTES:
@@ -53,9 +52,8 @@ def adopt(name: str, path: Path, engine: Engine) -> File:
 
 
 def decode_base64(file: File, engine: Engine) -> File:
-    text = re.sub(rb"^data:[^,]*,", b"", b"".join(file.path.read_bytes().split())).rstrip(b"=")
     try:
-        content = base64.b64decode(text + b"=" * (-len(text) % 4), altchars=b"-_", validate=True)
+        content = from_base64(file.path.read_bytes())
     except ValueError:
         start = shown(file.head().decode(errors="replace"))
         raise RunError(f"{file.name} is not base64, as read.base64 says. It starts {start}.") from None
@@ -77,7 +75,7 @@ def too_large_inside(name: str, limit: int) -> RunError:
 def opening_archive(name: str) -> Iterator[None]:
     try:
         yield
-    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (*DAMAGE_ERRORS, RuntimeError) as error:  # zipfile raises the latter for a password
         raise RunError(
             f"{name} cannot be decompressed; it is damaged, cut short or locked ({error})."
         ) from error
@@ -86,54 +84,24 @@ def opening_archive(name: str) -> Iterator[None]:
 def decompress(file: File, engine: Engine) -> File:
     limit = expansion_limit(file)
     for _ in range(MAX_WRAPPINGS + 1):
-        with opening_archive(file.name):
-            if file.head().startswith(b"\x1f\x8b"):
-                with gzip.open(file.path) as inner:
-                    file = replace(file, path=_copy(inner, file.name, engine.new_path(), limit).path)
-            elif file.head().startswith((b"PK\x03\x04", b"PK\x05\x06")):
-                with zipfile.ZipFile(file.path) as archive:
-                    if "xl/workbook.xml" in archive.namelist():
-                        return file
-                    member = _data_member(archive, file.name)
-                    with archive.open(member) as content:
-                        file = _copy(content, f"{file.name}/{member}", engine.new_path(), limit)
-            else:
+        with opening_archive(file.name), file.path.open("rb") as outer:
+            if not (opened := open_archive(outer, file.name)):
                 return file
+            (content, member), path = opened, engine.new_path()
+            inner = File(f"{file.name}/{member}", path) if member else replace(file, path=path)
+            with content:
+                file = _copy(content, inner, limit)
     raise RunError(f"{file.name} is compressed more times than the limit of {MAX_WRAPPINGS}.")
 
 
-def _data_member(archive: zipfile.ZipFile, name: str) -> str:
-    members = [
-        m for m in archive.namelist() if not re.search(r"(^|/)(\.[^/]|__MACOSX/)|/$", m.removeprefix("./"))
-    ]
-    data = [m for m in members if PurePosixPath(m).suffix.lower() in DATA_SUFFIXES] or members
-    if len(data) != 1:
-        found = ", ".join(map(shown, data[:5])) or "none"
-        raise RunError(f"{name} must hold one data file, and it holds {found}. Zip each by itself.")
-    return data[0]
-
-
-def _copy(content: IO[bytes] | gzip.GzipFile, name: str, path: Path, limit: int) -> File:
-    with path.open("wb") as copy:
-        while block := content.read(MB):
-            copy.write(block)
-            if copy.tell() > limit:
-                raise too_large_inside(name, limit)
-    return File(name, path)
-
-
-def binary_format(file: File) -> str | None:
-    head = file.head()
-    if head.startswith((b"\xd0\xcf\x11\xe0", b"%PDF-")):
-        kind = "a PDF" if head.startswith(b"%") else "an old .xls workbook, or one with a password"
-        raise RunError(f"{file.name} is {kind}. Save the table as a plain .xlsx or CSV file.")
-    if head.startswith(b"PAR1\x15"):
-        return "parquet"
-    return "xlsx" if head.startswith(b"PK\x03\x04") else None
+def _copy(content: IO[bytes], to: File, limit: int) -> File:
+    with to.path.open("wb") as copy:
+        shutil.copyfileobj(Limited(content, limit, too_large_inside(to.name, limit)), copy, MB)
+    return to
 
 
 def as_utf8(file: File, encoding: str, engine: Engine) -> File:
-    """UTF-8 is left in place, and checked as it is read."""
+    """Also refuses a blank file. One that is UTF-8 already is not copied, and its reader checks the bytes."""
     if encoding != "utf-8":
         converted = replace(file, path=engine.new_path())
         with file.path.open(encoding=encoding, newline="") as text, converted.path.open("wb") as out:
@@ -146,30 +114,6 @@ def as_utf8(file: File, encoding: str, engine: Engine) -> File:
     head = file.head()
     if head.count(b"\0") > max(len(head) // 3, 2):
         raise wrong_encoding(file.name, encoding)
-    return file
-
-
-def _first_text(file: File) -> bytes:
-    return file.head().removeprefix(codecs.BOM_UTF8).lstrip()
-
-
-def refuse_empty(file: File) -> None:
-    if not _first_text(file):
+    if not file.text_head():
         raise RunError(f"{file.name} is empty.")
-
-
-def text_format(file: File) -> str:
-    head = _first_text(file)
-    if _MARKUP.match(head):
-        words = " ".join(re.sub(r"<[^>]*>", " ", head.decode(errors="replace")).split())
-        raise RunError(
-            f"{file.name} is an HTML or XML page (<html>), not data. It says {shown(words, 200)}. "
-            "If it is data after all, set read.format."
-        )
-    suffix = "" if file.is_inner else PurePosixPath(file.name.lower().removesuffix(".gz")).suffix
-    if not _JSON.match(head) and suffix not in (".json", ".jsonl", ".ndjson"):
-        return "csv"
-    first_line, _, rest = head.partition(b"\n")
-    if suffix in (".jsonl", ".ndjson") and not head.startswith(b"[") and first_line.strip() != b"{":
-        return "jsonl"
-    return "jsonl" if first_line.rstrip().endswith(b"}") and rest.lstrip().startswith(b"{") else "json"
+    return file
