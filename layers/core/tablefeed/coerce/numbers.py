@@ -88,9 +88,8 @@ def _explanation(values: Values, mark: DecimalMark, clues: Clues) -> str:
     if clues.inferred and fitting(rf"(?:\+|-?0)\d.*|{_refused(mark, clues) or _CODE}", values):
         return " as it is written (its type was inferred, and would alter the value: declare the column)"
     other = Spelling.widest("," if mark.decimal == "." else ".", clues).pattern()
-    if mark.decimal and set(fitting(other, values)) - set(
-        fitting(Spelling.widest(mark.decimal, clues).pattern(), values)
-    ):
+    own = Spelling.widest(mark.decimal, clues).pattern()
+    if mark.decimal and set(fitting(other, values)) - set(fitting(own, values)):
         return f' with the decimal mark "{mark.decimal}" (see read.decimal)'
     return ""
 
@@ -146,10 +145,8 @@ def _steps(target: PgType, spelling: Spelling, whole_digits: int, scale: int) ->
     steps = (when(spelling.pattern(), plain), *_WITHOUT_EXPONENT)
     fraction = r"\d*" if kept is None else rf"\d{{0,{kept}}}0*"
     whole = rf"\d{{0,{max(target.size - (target.scale or 0), 0)}}}" if target.size else r"\d*"
-    return (
-        *steps,
-        when(rf"[-+]?0*{whole}(?:\.{fraction})?", f"try_cast({X} as {duck_type})" if duck_type else X),
-    )
+    cast = f"try_cast({X} as {duck_type})" if duck_type else X
+    return (*steps, when(rf"[-+]?0*{whole}(?:\.{fraction})?", cast))
 
 
 def _exact_type(target: PgType, whole_digits: int, scale: int) -> tuple[str | None, int | None]:
@@ -174,17 +171,19 @@ _WITHOUT_EXPONENT = (
 )
 
 
+def significant_digits(text: str) -> str:
+    """SQL that gives 125 for both 0.01250 and 1.25e-2."""
+    return f"trim(regexp_replace({text}, '[eE].*|[^0-9]', '', 'g'), '0')"
+
+
 def _float_steps(target: PgType) -> tuple[str, ...]:
     """A float is exact when it agrees with the text in every digit that the text has."""
     duck_type, safe_digits = FLOATS[target.name]
     text, number = f"{X}.text", f"{X}.number"
-
-    def digits(of: str) -> str:
-        return f"trim(regexp_replace({of}, '[eE].*|[^0-9]', '', 'g'), '0')"
-
-    rounded = f"printf('%.*e', least(greatest(length({digits(text)}) - 1, 0), 100), {number})"
+    written, stored = significant_digits(text), significant_digits(f"{number}::varchar")
+    rounded = f"printf('%.*e', least(greatest(length({written}) - 1, 0), 100), {number})"
     is_short = f"strlen({text}) <= {safe_digits} and not contains({text}, 'e') and not contains({text}, 'E')"
-    is_exact = f"isfinite({number}) and {digits(text)} in ({digits(f'{number}::varchar')}, {digits(rounded)})"
+    is_exact = f"isfinite({number}) and {written} in ({stored}, {significant_digits(rounded)})"
     return (
         f"{{'text': {X}, 'number': try_cast({X} as {duck_type})}}",
         f"case when {is_short} then {number} when {number}::varchar = {text} then {number}"

@@ -1,5 +1,6 @@
 """Keeps DuckDB's JSON functions, which read a fraction as a double, from rounding."""
 
+from tablefeed.coerce.numbers import significant_digits
 from tablefeed.coerce.typed import Typed
 from tablefeed.duck import Engine
 from tablefeed.pgtype import JSON_TYPES, TEXT_TYPES
@@ -43,10 +44,7 @@ def define_exact_extraction(engine: Engine) -> None:
 
 def number_that_rounds(typed: Typed, engine: Engine) -> tuple[str, str] | None:
     """A column, and a number in its JSON that does not come back from a double."""
-
-    def digits(of: str) -> str:
-        return f"trim(regexp_replace({of}, '[eE].*|[^0-9]', '', 'g'), '0')"
-
+    written, from_double = significant_digits("n"), significant_digits("try_cast(n as double)::varchar")
     for column in (c for c in typed.columns if c.type.name in (*JSON_TYPES, *TEXT_TYPES)):
         doc = f"{quoted(column.name)}::varchar"
         is_json = "true" if column.type.name in JSON_TYPES else rf"regexp_matches({doc}, '^\s*[[{{]')"
@@ -54,10 +52,8 @@ def number_that_rounds(typed: Typed, engine: Engine) -> tuple[str, str] | None:
             f"select unnest(regexp_extract_all({doc}, {_TOKENS}, 2)) as n from {typed.relation} "
             f"where {is_json} and regexp_matches({doc}, {_MAY_HAVE_LONG_NUMBER})"
         )
-        differs = f"{digits('n')} is distinct from {digits('try_cast(n as double)::varchar')}"
         # Whole numbers are kept as they are, however long.
-        for (number,) in engine.run(
-            f"from ({numbers}) where regexp_matches(n, '[.eE]') and {differs} limit 1"
-        ):
+        is_rounded = f"regexp_matches(n, '[.eE]') and {written} is distinct from {from_double}"
+        for (number,) in engine.run(f"from ({numbers}) where {is_rounded} limit 1"):
             return column.name, number
     return None

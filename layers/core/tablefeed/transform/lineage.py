@@ -1,19 +1,11 @@
 """What can be proved from a query's text: where a source's column ends up, and which sources meet in a row."""
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from tablefeed.duck import Engine
 from tablefeed.names import match_key
 from tablefeed.pipeline.model import Column
-
-Node = dict[str, Any]
-
-
-def parse(sql: str, engine: Engine) -> Node:
-    node: Node = json.loads(engine.value("select json_serialize_sql(?)", sql))["statements"][0]["node"]
-    return node
+from tablefeed.transform.sql import Node, joined_tables, named_queries
 
 
 def declared_as(name: str, columns: Mapping[str, Column]) -> str | None:
@@ -27,11 +19,11 @@ def declared_as(name: str, columns: Mapping[str, Column]) -> str | None:
 
 def selected_as(query: Node, source: str, name: str) -> str | None:
     """The name under which the outermost select gives the source's column unchanged."""
-    if query["type"] != "SELECT_NODE" or source.lower() in _named_queries(query):
+    if query["type"] != "SELECT_NODE" or source.lower() in named_queries(query):
         return None
     aliases = {
         (table["alias"] or source).lower()
-        for table in _tables(query["from_table"])
+        for table in joined_tables(query["from_table"])
         if table["table_name"].lower() == source.lower() and not table["column_name_alias"]
     }
     key, prefixes = match_key(name), {"", *aliases}
@@ -55,7 +47,7 @@ def joins(query: Node) -> list[set[str]]:
 
     def reach(tree: Any, named: dict[str, set[str]], is_union: bool = False) -> set[str]:
         if isinstance(tree, dict):
-            for name, inner in _named_queries(tree).items():
+            for name, inner in named_queries(tree).items():
                 named = named | {name: reach(inner, named)}
             if tree.get("type") == "BASE_TABLE":
                 return named.get(name := tree["table_name"].lower(), {name})
@@ -70,15 +62,3 @@ def joins(query: Node) -> list[set[str]]:
 
     reach(query, {})
     return found
-
-
-def _named_queries(node: Node) -> dict[str, Node]:
-    return {entry["key"].lower(): entry["value"] for entry in node.get("cte_map", {}).get("map", [])}
-
-
-def _tables(table: Node) -> Iterator[Node]:
-    if table["type"] == "JOIN":
-        yield from _tables(table["left"])
-        yield from _tables(table["right"])
-    elif table["type"] == "BASE_TABLE":
-        yield table

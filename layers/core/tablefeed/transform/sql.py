@@ -3,6 +3,7 @@
 import copy
 import json
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from tablefeed.duck import Engine
@@ -16,14 +17,15 @@ Node = dict[str, Any]
 class Query:
     def __init__(self, sql: str, destination: str, engine: Engine) -> None:
         self._engine = engine
-        self._tree = json.loads(engine.value("select json_serialize_sql(?)", sql))
+        self._serialized = engine.value("select json_serialize_sql(?)", sql)
+        self._tree = json.loads(self._serialized)
         if self._tree["error"] or len(self._tree["statements"]) != 1:
             problem = self._tree.get("error_message") or "it has several statements"
             problem = "it is not a select" if self._tree.get("error_type") == "not implemented" else problem
             raise UsageError(f"The sql of {destination} must be one query: {problem}.")
         self.text = engine.connection.extract_statements(sql)[0].query.rstrip().removesuffix(";")
         found = list(nodes(self._tree))
-        own = {entry["key"].lower() for node in found for entry in node.get("cte_map", {}).get("map", [])}
+        own = {name for node in found for name in named_queries(node)}
         self.tables = {node["table_name"].lower() for node in found if node.get("type") == "BASE_TABLE"}
         self.inputs = self.tables - own
         self.variables = {node["identifier"] for node in found if node.get("class") == "PARAMETER"}
@@ -35,6 +37,12 @@ class Query:
             if node.get("class") == "COLUMN_REF"
         )
 
+    @cached_property
+    def as_written(self) -> Node:
+        """A separate copy of the parsed query, since `hiding_columns_of` changes `_tree`."""
+        node: Node = json.loads(self._serialized)["statements"][0]["node"]
+        return node
+
     @property
     def reads_every_row(self) -> bool:
         """Only then does streaming check every row: DuckDB may apply a filter or a limit first."""
@@ -43,7 +51,7 @@ class Query:
         return (
             node["type"] == "SELECT_NODE"
             and node["from_table"]["type"] == "BASE_TABLE"
-            and not (node["from_table"].get("sample") or node.get("cte_map", {}).get("map"))
+            and not (node["from_table"].get("sample") or named_queries(node))
             and not any(map(node.get, narrowing))
             and not self.names_hidden_columns
         )
@@ -56,10 +64,8 @@ class Query:
                 operands = [{"name": "", "expression": node.pop(side)} for side in ("lhs", "expr")]
                 call = json.loads(self._engine.value("select json_serialize_sql('select f()')"))
                 del node["syntax_type"]
-                node |= call["statements"][0]["node"]["select_list"][0] | {
-                    "alias": node["alias"],
-                    "arguments": operands,
-                }
+                node |= call["statements"][0]["node"]["select_list"][0] | {"alias": node["alias"]}
+                node["arguments"] = operands
             node |= {"function_name": EXACT_EXTRACT, "qualified_name": {"path": [EXACT_EXTRACT]}}
         return self._as_sql(tree)
 
@@ -68,17 +74,13 @@ class Query:
         for select in (node for node in nodes(self._tree) if node.get("type") == "SELECT_NODE"):
             aliases = {
                 (table["alias"] or table["table_name"]).lower()
-                for table in _joined(select["from_table"])
+                for table in joined_tables(select["from_table"])
                 if table["table_name"].lower() in sources & self.inputs
             }
             for star in nodes(select["select_list"], within_subqueries=False):
                 name = star.get("relation_name", "").lower()
-                if (
-                    star.get("class") == "STAR"
-                    and aliases
-                    and (not name or name in aliases)
-                    and not star["expr"]
-                ):
+                covers_a_source = aliases and (not name or name in aliases)
+                if star.get("class") == "STAR" and covers_a_source and not star["expr"]:
                     star["exclude_list"] = list(dict.fromkeys([*star["exclude_list"], *HIDDEN_COLUMNS]))
         return self._as_sql(self._tree)
 
@@ -99,7 +101,12 @@ def nodes(tree: Any, within_subqueries: bool = True) -> Iterator[Node]:
         yield from nodes(child, within_subqueries)
 
 
-def _joined(table: Node) -> list[Node]:
+def named_queries(node: Node) -> dict[str, Node]:
+    """The queries of the node's WITH clause, by name."""
+    return {entry["key"].lower(): entry["value"] for entry in node.get("cte_map", {}).get("map", [])}
+
+
+def joined_tables(table: Node) -> list[Node]:
     if table["type"] == "JOIN":
-        return _joined(table["left"]) + _joined(table["right"])
+        return joined_tables(table["left"]) + joined_tables(table["right"])
     return [table] if table["type"] == "BASE_TABLE" else []

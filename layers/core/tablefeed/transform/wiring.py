@@ -10,8 +10,7 @@ from tablefeed.transform.sql import Query
 
 class Wiring:
     def __init__(self, pipeline: Pipeline, engine: Engine) -> None:
-        self._pipeline, self._engine = pipeline, engine
-        self._trees: dict[str, lineage.Node] = {}
+        self._pipeline = pipeline
         self.queries = {d.name: Query(d.sql, d.name, engine) for d in pipeline.destinations if d.sql}
         self.function = Function(pipeline) if pipeline.transform else None
         variables = [*pipeline.variables, "batch_time"]
@@ -41,9 +40,8 @@ class Wiring:
                     f"{destination.name} takes its rows from {unknown[0]}, and there is no such source or output. "
                     f"There are {', '.join(available)}."
                 )
-        if self.function and (
-            unused := [name for name in self._pipeline.sources if name.lower() not in used]
-        ):
+        unused = [name for name in self._pipeline.sources if name.lower() not in used]
+        if self.function and unused:
             raise kind(
                 f"The source {unused[0]} is not an argument of {self.function.name}, and nothing else reads it."
             )
@@ -89,7 +87,7 @@ class Wiring:
         sources = self.sources_of(destination)
         if len(sources) < 2:
             return []
-        joined = lineage.joins(self._tree(destination)) if destination.sql else []
+        joined = lineage.joins(self.queries[destination.name].as_written) if destination.sql else []
         found = [{name for name in sources if name.lower() in tables} for tables in joined]
         return [names for names in [*found, sources & set(self.arguments)] if len(names) > 1]
 
@@ -97,7 +95,7 @@ class Wiring:
         """The name under which a source's column provably reaches the destination, unchanged."""
         name = column if self.takes_source(destination, source) else None
         if destination.sql and self.output_names is not None and source not in self.output_names:
-            name = lineage.selected_as(self._tree(destination), source, column)
+            name = lineage.selected_as(self.queries[destination.name].as_written, source, column)
         return name and lineage.declared_as(name, destination.columns)
 
     def cursor_column(self, destination: Destination, source: str, proved: bool = False) -> str | None:
@@ -108,8 +106,3 @@ class Wiring:
             return None
         name = self.name_at(destination, source, column)
         return name if name or proved else lineage.declared_as(column, destination.columns)
-
-    def _tree(self, destination: Destination) -> lineage.Node:
-        if destination.name not in self._trees:
-            self._trees[destination.name] = lineage.parse(destination.sql or "", self._engine)
-        return self._trees[destination.name]
