@@ -22,10 +22,8 @@ MAX_THREADS = 2  # more would only wait for the one COPY, and each holds buffers
 
 def _memory_limit_mb() -> int:
     """DuckDB spills to disk past this. A function with more memory spills less."""
-    granted = int(
-        os.environ.get("TABLEFEED_MEMORY_MB") or os.environ.get("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "0")
-    )
-    return max(granted // 2, MEMORY_PER_THREAD_MB * MAX_THREADS)
+    granted = os.environ.get("TABLEFEED_MEMORY_MB") or os.environ.get("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "0")
+    return max(int(granted) // 2, MEMORY_PER_THREAD_MB * MAX_THREADS)
 
 
 class Engine:
@@ -60,9 +58,8 @@ class Engine:
     def arrow(self, query: str, rows_at_once: int) -> RecordBatchReader:
         """DuckDB's public ways either need pyarrow or give 131,072 rows at once, however wide they are."""
         relation: Any = self.connection.sql(query)
-        return RecordBatchReader.from_arrow_pycapsule(
-            relation._submit("stream", rows_at_once).arrow_capsule()
-        )
+        capsule = relation._submit("stream", rows_at_once).arrow_capsule()
+        return RecordBatchReader.from_arrow_pycapsule(capsule)
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         """For a second open result, or another thread."""

@@ -12,15 +12,7 @@ HIDDEN_COLUMNS = ("_file", "_line")
 
 # A word starts at the capital in customerId and in HTTPStatus, but not in IDs or kWh.
 _WORD_START = re.compile(r"(?:(?<=[a-z]{2})|(?<=[a-z][0-9]))(?=[A-Z])|(?<=[A-Za-z])(?=[A-Z][a-z]{2})")
-_SYMBOLS = {
-    "%": "percent",
-    "#": "number",
-    "$": "dollar",
-    "€": "euro",
-    "£": "pound",
-    "+": "plus",
-    "-": "minus",
-}
+_SIGNS = {"%": "percent", "#": "number", "$": "dollar", "€": "euro", "£": "pound", "+": "plus", "-": "minus"}
 
 
 def snake_case(header: str) -> str:
@@ -58,7 +50,7 @@ def column_names(headers: Sequence[str], reserved: Iterable[str] = HIDDEN_COLUMN
 
 
 def _with_symbols(header: str) -> str:
-    return snake_case("".join(f" {_SYMBOLS[c]} " if c in _SYMBOLS else c for c in header))
+    return snake_case("".join(f" {_SIGNS[c]} " if c in _SIGNS else c for c in header))
 
 
 def _numbered(names: list[str]) -> list[str]:

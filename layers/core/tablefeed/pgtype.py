@@ -23,13 +23,7 @@ _SPELLINGS = {
     **dict.fromkeys(("interval", "uuid", "json", "jsonb", "bytea", "inet", "cidr", "macaddr", "xml"), ()),
 }
 _NAMES = {spelling: name for name, others in _SPELLINGS.items() for spelling in (name, *others)}
-_ELSEWHERE = {
-    "datetime": "timestamp",
-    "string": "text",
-    "str": "text",
-    "number": "numeric",
-    "serial": "integer",
-}
+_HINTS = {"datetime": "timestamp", "string": "text", "str": "text", "number": "numeric", "serial": "integer"}
 _SIZES = {
     "varchar": range(1, 10_485_761),
     "char": range(1, 10_485_761),
@@ -55,7 +49,7 @@ class PgType:
         match = _FORM.fullmatch(spelled)
         name = _NAMES.get(match[1] + (match[4] or "")) if match else None
         if not match or not name:
-            nearest = difflib.get_close_matches(_ELSEWHERE.get(spelled, spelled), _NAMES, 1)
+            nearest = difflib.get_close_matches(_HINTS.get(spelled, spelled), _NAMES, 1)
             hint = f"did you mean {nearest[0]}?" if nearest else f"use one of {', '.join(_SPELLINGS)}"
             raise ValueError(f'"{text}" is not a Postgres type that tablefeed knows; {hint}')
         size, scale = (None if part is None else int(part) for part in (match[2], match[3]))

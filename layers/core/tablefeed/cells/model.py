@@ -37,9 +37,7 @@ class Field:
     header: str
     text: str  # SQL: the cell as text
     bare: str | None = None  # SQL: without padding, and NULL when empty; by default made from `text`
-    untrimmed: str | None = (
-        None  # SQL: a cheaper `bare` for streaming, which may leave a value that no type takes
-    )
+    untrimmed: str | None = None  # SQL: a cheaper `bare` for streaming; it may leave padding, which fails
     json: str | None = None  # SQL: the cell as JSON, where the format has that
     flaw: str | None = None  # SQL: why the cell cannot be loaded as any type, or NULL
     shown: str = "null"  # SQL: the value of a cell with a flaw

@@ -22,9 +22,8 @@ _EXTRA_MODULES = ("moto", "flask", "flask_cors", "pandas")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "name", nargs="?", choices=NAMES, metavar="NAME", help=f"{', '.join(NAMES)}; all by default"
-    )
+    names = ", ".join(NAMES)
+    parser.add_argument("name", nargs="?", choices=NAMES, metavar="NAME", help=f"{names}; all by default")
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -52,13 +51,9 @@ def main(arguments: argparse.Namespace) -> int:
                 _show_run(report, tables)
     status = max(exit_status(report) for report, _ in runs)
     if arguments.json:
-        show_json(
-            {
-                "status": "failed" if status else "loaded",
-                "error": next((report.error for report, _ in runs if report.error), None),
-                "runs": [report.to_json() | {"tables": tables} for report, tables in runs],
-            }
-        )
+        error = next((report.error for report, _ in runs if report.error), None)
+        results = [report.to_json() | {"tables": tables} for report, tables in runs]
+        show_json({"status": "failed" if status else "loaded", "error": error, "runs": results})
     return status
 
 
@@ -69,11 +64,8 @@ def _contents(session: Session, name: str) -> dict[str, Any]:
     )
     columns = [column for (column,) in session.run(query, name=relation)]
     texts = ", ".join(f"{quoted(column)}::text" for column in columns)
-    return {
-        "name": name,
-        "columns": columns,
-        "rows": session.run(f"select {texts} from {relation} order by 1"),
-    }
+    rows = session.run(f"select {texts} from {relation} order by 1")
+    return {"name": name, "columns": columns, "rows": rows}
 
 
 def _show_run(report: Report, tables: list[dict[str, Any]]) -> None:

@@ -45,11 +45,9 @@ def main(words: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return 141
     except (TablefeedError, OSError) as error:
-        message = (
-            f"{error.filename}: {error.strerror}."
-            if isinstance(error, OSError) and error.filename
-            else str(error)
-        )
+        message = str(error)
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}."
         say(message)
         if "--json" in words:
             show_json(without_rows("failed", message))

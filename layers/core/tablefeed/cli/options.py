@@ -67,56 +67,43 @@ def _pair(text: str) -> tuple[str, str]:
     return name, value
 
 
+def _add_pairs(parser: argparse.ArgumentParser, option: str, metavar: str, help: str) -> None:
+    parser.add_argument(option, type=_pair, action="append", default=[], metavar=metavar, help=help)
+
+
 def add_variables(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--var", type=_pair, action="append", default=[], metavar="NAME=VALUE", help="override a variable"
-    )
+    _add_pairs(parser, "--var", "NAME=VALUE", "override a variable")
 
 
 def add_inputs(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--input",
-        type=_pair,
-        action="append",
-        default=[],
-        metavar="SOURCE=FILE",
-        help="read a source from this file",
-    )
+    _add_pairs(parser, "--input", "SOURCE=FILE", "read a source from this file")
     add_variables(parser)
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading a file")
-    group.add_argument("--text", action="store_const", const=True, help="keep every column as text")
-    group.add_argument("--encoding", metavar="E", help="such as cp1252; UTF-8 by default")
-    group.add_argument(
-        "--no-header", dest="header", action="store_const", const=False, help="the first row is data"
-    )
-    group.add_argument("--header", action="store_const", const=True, help="the first row holds the names")
-    group.add_argument("--delimiter", metavar="C", help="one character, or the word tab")
-    group.add_argument(
-        "--escape", choices=("double", "backslash", "none"), help="how a quote is written inside quotes"
-    )
-    group.add_argument("--skip", metavar="N", help="lines above the header")
-    group.add_argument(
-        "--units", action=argparse.BooleanOptionalAction, help="whether a row of units follows the header"
-    )
-    group.add_argument("--footer", metavar="TEXT", help="what the footer starts with, or its count of rows")
-    group.add_argument("--decimal", metavar="C", help="the decimal mark: . or ,")
-    group.add_argument(
-        "--null", dest="nulls", action="append", metavar="TEXT", help="a value that means NULL"
-    )
+    add = group.add_argument
+    add("--text", action="store_const", const=True, help="keep every column as text")
+    add("--encoding", metavar="E", help="such as cp1252; UTF-8 by default")
+    add("--no-header", dest="header", action="store_const", const=False, help="the first row is data")
+    add("--header", action="store_const", const=True, help="the first row holds the names")
+    add("--delimiter", metavar="C", help="one character, or the word tab")
+    add("--escape", choices=("double", "backslash", "none"), help="how a quote is written inside quotes")
+    add("--skip", metavar="N", help="lines above the header")
+    add("--units", action=argparse.BooleanOptionalAction, help="whether a row of units follows the header")
+    add("--footer", metavar="TEXT", help="what the footer starts with, or its count of rows")
+    add("--decimal", metavar="C", help="the decimal mark: . or ,")
+    add("--null", dest="nulls", action="append", metavar="TEXT", help="a value that means NULL")
     order = group.add_mutually_exclusive_group().add_argument
     order("--day-first", action="store_const", const=True, help="03/04/2024 is 3 April")
     order("--month-first", dest="day_first", action="store_const", const=False, help="it is 4 March")
-    group.add_argument("--timezone", metavar="ZONE", help="the zone of times that have none")
-    group.add_argument("--sheet", metavar="NAME", help="the workbook's sheet")
-    group.add_argument("--select", metavar="PATH", help="JMESPath to the records in a JSON file")
+    add("--timezone", metavar="ZONE", help="the zone of times that have none")
+    add("--sheet", metavar="NAME", help="the workbook's sheet")
+    add("--select", metavar="PATH", help="JMESPath to the records in a JSON file")
 
 
 def source_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     """The reading options, as a pipeline file would hold them."""
-    read = {
-        name: value for name in Read.model_fields if (value := getattr(arguments, name, None)) is not None
-    }
+    given = {name: getattr(arguments, name, None) for name in Read.model_fields}
+    read = {name: value for name, value in given.items() if value is not None}
     return {"read": read, **({"select": arguments.select} if arguments.select else {})}

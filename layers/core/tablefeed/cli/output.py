@@ -24,9 +24,8 @@ def without_controls(text: str) -> str:
 
 def _write(text: str, stream: TextIO) -> None:
     encoding = stream.encoding or "utf-8"
-    print(
-        without_controls(text).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True
-    )
+    printable = without_controls(text).encode(encoding, "backslashreplace").decode(encoding)
+    print(printable, file=stream, flush=True)
 
 
 def say(text: str) -> None:
@@ -93,13 +92,9 @@ def reasons_table(report: Report) -> str:
 
 
 def counts_table(report: Report) -> str:
-    always = ["read", "new", "changed", "unchanged", "rejected"]
-    names = always + [
-        name for name in ("repeated", "deleted") if any(getattr(d, name) for d in report.destinations)
-    ]
-    rows = [
-        [*(getattr(counts, name) for name in names), counts.destination] for counts in report.destinations
-    ]
+    names = ["read", "new", "changed", "unchanged", "rejected"]
+    names += [name for name in ("repeated", "deleted") if any(getattr(d, name) for d in report.destinations)]
+    rows = [[*(getattr(d, name) for name in names), d.destination] for d in report.destinations]
     return table([*names, "table"], rows, width=100)
 
 
@@ -144,12 +139,8 @@ def progress_bar(name: str) -> Iterator[Callable[[int, int | None], None] | None
                 from rich.markup import escape
                 from rich.progress import MofNCompleteColumn, Progress
 
-                bar = Progress(
-                    *Progress.get_default_columns(),
-                    MofNCompleteColumn(),
-                    console=Console(stderr=True),
-                    transient=True,
-                )
+                columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+                bar = Progress(*columns, console=Console(stderr=True), transient=True)
                 task = stack.enter_context(bar).add_task(escape(name))
                 updates.append(lambda sent, total: bar.update(task, completed=sent, total=total))
             for update in updates:

@@ -26,10 +26,8 @@ def main(arguments: argparse.Namespace) -> int:
     rows = [json.loads(pairs or "[]") for (pairs,) in found]
     if arguments.json:
         show_json({"status": "read", "error": None, "rows": list(map(dict, rows))})
+    elif rows:
+        show(table([name for name, _ in rows[0]], ([value for _, value in row] for row in rows)))
     else:
-        show(
-            table([name for name, _ in rows[0]], ([v for _, v in row] for row in rows))
-            if rows
-            else "No rows."
-        )
+        show("No rows.")
     return 0

@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from tablefeed.cli import options
@@ -17,18 +18,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_database(parser)
     parser.add_argument("--dry-run", action="store_true", help="do everything, then roll back")
     beginning = parser.add_mutually_exclusive_group().add_argument
-    beginning(
-        "--start-over",
-        dest="goes_on_from",
-        action="store_const",
-        const="start",
-        default="cursor",
-        help="ignore the cursors, and fetch everything again",
-    )
-    beginning(
+    start = partial(beginning, dest="goes_on_from", action="store_const", default="cursor")
+    start("--start-over", const="start", help="ignore the cursors, and fetch everything again")
+    start(
         "--renamed",
-        dest="goes_on_from",
-        action="store_const",
         const="former cursor",
         help="go on from the cursors that the pipeline or its sources left under former names",
     )
@@ -39,8 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     path = arguments.pipeline
-    pipeline = read_pipeline(
-        path if path.exists() else pipeline_files(Path("pipelines")).get(str(path), path)
-    )
+    path = path if path.exists() else pipeline_files(Path("pipelines")).get(str(path), path)
+    pipeline = read_pipeline(path)
     batch = new_batch(pipeline, arguments.input, arguments.var)
     return run_and_show(pipeline, replace(batch, goes_on_from=arguments.goes_on_from), arguments)

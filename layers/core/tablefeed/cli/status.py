@@ -121,16 +121,8 @@ def _row(state: _State) -> list[object]:
     last = state.runs[0]
     loaded = f"{_span(_age(state.last_load))} ago" if state.last_load else "none"
     freshness = state.expect_every and f"{'LATE' if state.is_late else 'fresh'} ({_span(state.expect_every)})"
-    recent = plot(state.runs[:RUNS_PLOTTED][::-1])
-    return [
-        state.pipeline,
-        f"{_span(_age(last))} ago",
-        last.status,
-        last.rows_read,
-        loaded,
-        freshness,
-        recent,
-    ]
+    bars = plot(state.runs[:RUNS_PLOTTED][::-1])
+    return [state.pipeline, f"{_span(_age(last))} ago", last.status, last.rows_read, loaded, freshness, bars]
 
 
 def plot(runs: list[Report]) -> str:

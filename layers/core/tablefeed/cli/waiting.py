@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from dataclasses import replace
 
 from tablefeed.aws.bucket import Bucket
 from tablefeed.aws.receipts import run_receipt
@@ -63,7 +64,7 @@ def outcome(
         while time.monotonic() < give_up:
             if report := run_receipt(bucket, pipeline, run):
                 if report.unfinished:
-                    report.notes.append("The stack will try again by itself.")
+                    report = replace(report, notes=[*report.notes, "The stack will try again by itself."])
                 return show_report(report, arguments.json)
             time.sleep(pause := min(pause * 1.5, LONGEST_PAUSE_SECONDS))
     except TablefeedError as error:  # the run goes on, so this must not read as its failure

@@ -44,9 +44,7 @@ def name_by_position(
         return None
     for names in lists[:1] if declared else lists:
         if len(names) == len(cells.fields):
-            cells.fields = [
-                replace(field, name=name) for field, name in zip(cells.fields, names, strict=True)
-            ]
+            cells.fields = [replace(f, name=name) for f, name in zip(cells.fields, names, strict=True)]
             return f"{cells.name}: its columns were taken in the order {', '.join(names)}."
     return None
 

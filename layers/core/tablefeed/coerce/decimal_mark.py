@@ -55,11 +55,8 @@ def _without_counting(values: Values, clues: Clues, is_integer: bool) -> Decimal
     mark, proofs = proved[0]
     is_grouped = any(OTHER_MARK[mark] in value for value in proofs)
     is_unopposed = not is_integer and not any(OTHER_MARK[mark] in value for value in point | comma)
-    return (
-        DecimalMark(mark, True, is_grouped)
-        if remembered == mark or (is_unopposed and not remembered)
-        else None
-    )
+    is_settled = remembered == mark or (is_unopposed and not remembered)
+    return DecimalMark(mark, True, is_grouped) if is_settled else None
 
 
 def _gather(clues: Clues) -> _Evidence:
@@ -90,10 +87,9 @@ def _weigh(evidence: _Evidence, clues: Clues, is_integer: bool) -> DecimalMark:
     is_outnumbered = mark != custom and are_strays(proofs[mark], evidence.ambiguous[other][0])
     if proofs[mark] and not is_outnumbered:
         if remembered == other:
-            why = (
-                f"has a decimal {_NAMES[mark]}, and earlier batches had a decimal {_NAMES[other]}. {_ADVICE}"
-            )
-            return DecimalMark(mark, doubt=Doubt(evidence.proofs[mark][1], why, contradicts=True))
+            why = f"has a decimal {_NAMES[mark]}, and earlier batches had a decimal {_NAMES[other]}."
+            doubt = Doubt(evidence.proofs[mark][1], f"{why} {_ADVICE}", contradicts=True)
+            return DecimalMark(mark, doubt=doubt)
         is_mixed = not are_strays(proofs[other], support[mark])
         return DecimalMark(mark, not is_mixed, is_grouped, is_mixed)
     if not ambiguous:
@@ -128,8 +124,6 @@ def _by_neighbours(evidence: _Evidence, clues: Clues, custom: str | None) -> str
     is_against_custom = clues.delimiter in (",", None) and custom is not None
     may_be_thousands = evidence.ambiguous[theirs][0] and evidence.has_whole_numbers
     may_be_lists = clues.inferred and theirs == "." and evidence.ambiguous[","][0]  # such as rooms 101,102
-    return (
-        None
-        if is_against_custom or may_be_thousands or (may_be_lists and "thousands" not in clues.neighbours)
-        else theirs
-    )
+    if is_against_custom or may_be_thousands or (may_be_lists and "thousands" not in clues.neighbours):
+        return None
+    return theirs

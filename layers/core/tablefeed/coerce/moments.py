@@ -1,41 +1,20 @@
 """Dates and times: the order of day and month, the clock, and the zone."""
 
-import calendar
 import re
+from calendar import month_name
 from dataclasses import dataclass, replace
 
-from tablefeed.coerce.reading import (
-    NOTHING,
-    Clues,
-    Doubt,
-    Reading,
-    Values,
-    X,
-    are_strays,
-    compiled,
-    fitting,
-    when,
-)
+from tablefeed.coerce.reading import NOTHING, Clues, Doubt, Reading, Values, X, are_strays, fitting, when
 from tablefeed.errors import RunError
 from tablefeed.pgtype import PgType
 from tablefeed.sql import literal, matches
 
 MOMENT_TYPES = ("date", "timestamp", "timestamptz")
 
-_MONTHS = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-]
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
 _YEAR = r"[1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9]"
 _LIKELY_YEAR = r"(?:1[5-9]|2[0-2])\d\d|9999|0001"  # others are part numbers more often than dates
 _DAY, _MONTH = r"0?[1-9]|[12]\d|3[01]", r"0?[1-9]|1[0-2]"
@@ -148,9 +127,8 @@ def _choose_form(found: dict[_Form, set[str]], clues: Clues) -> _Choice:
 def _choose_order(found: list[set[str]], clues: Clues) -> _Choice:
     """Lists here have month first at index False, and day first at index True."""
     remembered = clues.remembered.day_first
-    proofs = [
-        (len(only := found[order] - found[not order]), min(only, default="")) for order in (False, True)
-    ]
+    unambiguous = [found[order] - found[not order] for order in (False, True)]
+    proofs = [(len(values), min(values, default="")) for values in unambiguous]
     if all(count for count, _ in proofs) or (remembered is not None and proofs[not remembered][0]):
         reads = [matches(X, form.whole(clues)) for form in _ORDERS]
         proofs = clues.census.count(f"{reads[order]} and not {reads[not order]}" for order in (False, True))
@@ -164,11 +142,9 @@ def _choose_order(found: list[set[str]], clues: Clues) -> _Choice:
         is_mixed = bool(theirs) and not are_strays(theirs, ours)
         return _Choice(_ORDERS[order], is_unsettled=is_mixed, is_mixed=is_mixed)
     for value in sorted(found[order]):
-        first, second = _day_and_month(value)
+        first, second = map(int, re.split(r"[-/.]", value)[:2])
         if first != second:
-            either = (
-                f"could be {first} {calendar.month_name[second]} or {second} {calendar.month_name[first]}."
-            )
+            either = f"could be {first} {month_name[second]} or {second} {month_name[first]}."
             return _Choice(_ORDERS[order], doubt=Doubt(value, f"{either} {_order_advice(value, order)}"))
     return _Choice(_ORDERS[order], is_unsettled=True)
 
@@ -176,17 +152,12 @@ def _choose_order(found: list[set[str]], clues: Clues) -> _Choice:
 def time_reading(target: PgType, values: Values) -> Reading:
     clock = _ISO_CLOCK.format(fraction=_fraction(target))
     if target.name == "timetz":
-        return Reading(
-            target, (when(f"{clock}(?:Z|{_OFFSET})"),), "not a time with an offset, like 13:45:00+01"
-        )
+        step = when(f"{clock}(?:Z|{_OFFSET})")
+        return Reading(target, (step,), "not a time with an offset, like 13:45:00+01")
     steps = [when(clock, f"try_cast({X} as time)")]
     if len(fitting(clock, values)) < len(values):
         steps[:0] = [_extract(_CLOCK, _CLOCK_PARTS), _clock_sql()]
     return Reading(target, tuple(steps), f"not a time of day that fits {target}, written like 13:45:00")
-
-
-def _day_and_month(value: str) -> list[int]:
-    return [int(part) for part in compiled(r"[-/.]").split(value)[:2]]
 
 
 def _part(number: int) -> str:
@@ -277,9 +248,7 @@ def _from_iso(target: PgType, clues: Clues) -> list[str]:
         return f"timezone({zone}, make_timestamptz(epoch_us({X}.placed) + {minutes * 60_000_000})) = {X}.wall"
 
     # When clocks change, a local time is either skipped or comes twice. Both would need a guess.
-    is_unique = " and not ".join(
-        [clock_shows(0), *(clock_shows(minutes) for minutes in (-120, -60, -30, 60))]
-    )
+    is_unique = " and not ".join(map(clock_shows, (0, -120, -60, -30, 60)))
     return [
         f"{{'wall': {local}, 'instant': {instant}}}",
         f"struct_insert({X}, placed := timezone({zone}, {X}.wall))",

@@ -60,13 +60,11 @@ def other_reading(target: PgType) -> Reading:
     complaint = f"not a valid {target}"
     if target.labels is not None:
         labels = ", ".join(map(literal, target.labels)) or "null"
-        return Reading(
-            target, (f"case when {X} in ({labels}) then {X} end",), f"not one of the values of {target}"
-        )
+        step = f"case when {X} in ({labels}) then {X} end"
+        return Reading(target, (step,), f"not one of the values of {target}")
     if target.name in TEXT_TYPES and target.size:
-        return Reading(
-            target, (f"case when length({X}) <= {target.size} then {X} end",), f"too long for {target}"
-        )
+        step = f"case when length({X}) <= {target.size} then {X} end"
+        return Reading(target, (step,), f"too long for {target}")
     if target.name == "uuid":
         groups = "-?".join(f"{_HEX}{{{length}}}" for length in (8, 4, 4, 4, 12))
         return Reading(target, (when(rf"{groups}|\{{{groups}\}}", f"try_cast({X} as uuid)"),), complaint)

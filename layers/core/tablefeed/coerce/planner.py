@@ -26,7 +26,7 @@ class Planner:
         self._cells, self._wanted, self._context = cells, wanted, context
         self._keys = set(map(match_key, context.keys))
         self._ask = cache(self._ask_every_row)
-        self._casts = [self._direct_cast(column) for column in wanted]
+        self._casts = list(map(_direct_cast, wanted))
         self._samples = self._take_sample()
         self._kept_as_text: dict[int, Reading] = {}
         self.plans = self._plan()
@@ -55,14 +55,6 @@ class Planner:
             ]
         return self.plans != before
 
-    def _direct_cast(self, column: ColumnSpec) -> Reading | None:
-        target = _target(column)
-        return (
-            direct_cast(column.field, target)
-            if target and column.field.native and not column.format
-            else None
-        )
-
     def _take_sample(self) -> dict[int, dict[str, int]]:
         cells = self._cells
         numbers = [
@@ -82,9 +74,8 @@ class Planner:
         }
 
     def _ask_every_row(self, value: str, aggregates: tuple[str, ...]) -> Sequence[Any]:
-        values = (
-            f"select {value} as v from {self._cells.relation} where not ({self._cells.filler or 'false'})"
-        )
+        cells = self._cells
+        values = f"select {value} as v from {cells.relation} where not ({cells.filler or 'false'})"
         return self._context.engine.run(f"select {', '.join(aggregates).replace(X, 'v')} from ({values})")[0]
 
     def _plan(self) -> list[Plan]:
@@ -127,6 +118,11 @@ class Planner:
         values = self._samples.get(number, {})
         target = _target(column)
         return reading_for(target, values, clues) if target else infer(values, column.field.infers, clues)
+
+
+def _direct_cast(column: ColumnSpec) -> Reading | None:
+    target = _target(column)
+    return direct_cast(column.field, target) if target and column.field.native and not column.format else None
 
 
 def _target(column: ColumnSpec) -> PgType | None:

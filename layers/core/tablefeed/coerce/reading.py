@@ -31,9 +31,7 @@ class Reading:
     complaint: str = ""  # completes "The value is …"
     doubt: Doubt | None = None
     note: str | None = field(default=None, compare=False)
-    findings: Mapping[str, str] = field(
-        default_factory=dict, compare=False
-    )  # `decimal`, `thousands`, `format`
+    findings: Mapping[str, str] = field(default_factory=dict, compare=False)  # decimal, thousands and format
     learned: Mapping[str, Any] = field(default_factory=dict, compare=False)  # changes to what is remembered
 
 

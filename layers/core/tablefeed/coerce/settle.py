@@ -1,6 +1,7 @@
 """Chooses a column's reading from a sample of its values."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 from tablefeed.cells.model import Family
@@ -8,17 +9,7 @@ from tablefeed.coerce.kinds import kind_of
 from tablefeed.coerce.moments import MOMENT_TYPES, moment_reading, time_reading
 from tablefeed.coerce.numbers import number_reading
 from tablefeed.coerce.others import boolean_reading, jsonb_text_reading, other_reading
-from tablefeed.coerce.reading import (
-    AS_TEXT,
-    NOTHING,
-    Clues,
-    Reading,
-    Values,
-    X,
-    compiled,
-    fitting,
-    when,
-)
+from tablefeed.coerce.reading import AS_TEXT, NOTHING, Clues, Reading, Values, X, compiled, fitting, when
 from tablefeed.messages import shown
 from tablefeed.pgtype import NUMBER_TYPES, TEXT, PgType
 from tablefeed.sql import literal, matches
@@ -65,9 +56,8 @@ def infer(values: Values, families: tuple[Family, ...], clues: Clues) -> Reading
         if "moment" in families and reading is None:
             reading = moment_reading(None, values, clues)
         if "moment" in families and len(fitting(_CLOCK, values)) == len(values):
-            reading = Reading(
-                PgType("time"), (when(_CLOCK, f"try_cast({X} as time)"),), "not a time like 13:45:00"
-            )
+            step = when(_CLOCK, f"try_cast({X} as time)")
+            reading = Reading(PgType("time"), (step,), "not a time like 13:45:00")
     if reading and clues.remembered.is_text:
         return as_text("it was text in earlier batches. Declare the column's type to convert it.")
     return reading or as_text(_why_text(values, families, clues))
@@ -79,11 +69,10 @@ def as_text(note: str | None) -> Reading:
 
 def _why_text(values: Values, families: tuple[Family, ...], clues: Clues) -> str | None:
     """Says which value keeps a column of mostly numbers or dates from being one."""
-    some = dict(sorted(values.items(), key=lambda item: -item[1])[:50])
+    common = dict(Counter(values).most_common(50))
+    total = sum(common.values())
     for family, kind, read in (("number", "number", number_reading), ("moment", "date", moment_reading)):
-        if family in families and 2 * sum(n for v, n in some.items() if kind_of(v) == kind) >= sum(
-            some.values()
-        ):
+        if family in families and 2 * sum(n for v, n in common.items() if kind_of(v) == kind) >= total:
             suspects = sorted(
                 values,
                 key=lambda value: (kind_of(value) == kind, not re.match(r"0\d|\+", value), -len(value)),

@@ -44,9 +44,8 @@ class Context:
 
 @cache
 def handler_of(function: str) -> Callable[[Event, Context], Any]:
-    handler: Callable[[Event, Context], Any] = runpy.run_path(str(PROJECT / f"functions/{function}/app.py"))[
-        "handler"
-    ]
+    module = runpy.run_path(str(PROJECT / f"functions/{function}/app.py"))
+    handler: Callable[[Event, Context], Any] = module["handler"]
     return handler
 
 
@@ -70,17 +69,11 @@ class LocalCloud:
 
     def take_events(self) -> list[Event]:
         """Empties the queue into events as Lambda would give them to load, one message each."""
-        sqs, events = client("sqs"), []
-        while received := sqs.receive_message(QueueUrl=self.queue_url, MaxNumberOfMessages=10).get(
-            "Messages"
-        ):
-            for message in received:
-                sqs.delete_message(QueueUrl=self.queue_url, ReceiptHandle=message["ReceiptHandle"])
-                record = {
-                    "messageId": message["MessageId"],
-                    "eventSource": "aws:sqs",
-                    "body": message["Body"],
-                }
+        sqs, url, events = client("sqs"), self.queue_url, []
+        while received := sqs.receive_message(QueueUrl=url, MaxNumberOfMessages=10).get("Messages"):
+            for each in received:
+                sqs.delete_message(QueueUrl=url, ReceiptHandle=each["ReceiptHandle"])
+                record = {"messageId": each["MessageId"], "eventSource": "aws:sqs", "body": each["Body"]}
                 events.append({"Records": [record]})
         return events
 
@@ -134,12 +127,10 @@ def local_cloud(
 def _wire(name: str, prefixes: Sequence[str]) -> str:
     sqs = client("sqs")
     queue_url: str = sqs.create_queue(QueueName=name)["QueueUrl"]
-    queue = sqs.get_queue_attributes(QueueUrl=queue_url, AttributeNames=["QueueArn"])["Attributes"][
-        "QueueArn"
-    ]
+    queue = sqs.get_queue_attributes(QueueUrl=queue_url, AttributeNames=["QueueArn"])["Attributes"]
     notifications: Any = [
         {
-            "QueueArn": queue,
+            "QueueArn": queue["QueueArn"],
             "Events": ["s3:ObjectCreated:*"],
             "Filter": {"Key": {"FilterRules": [{"Name": "prefix", "Value": prefix}]}},
         }

@@ -36,20 +36,14 @@ class Postgres:
     def __init__(self, folder: Path, settings: Mapping[str, str]) -> None:
         self.folder = folder
         self.port = int(settings.get("port") or free_port())
-        self._settings = {
-            "listen_addresses": "127.0.0.1",
-            "unix_socket_directories": "",
-            **settings,
-            "port": self.port,
-        }
+        loopback_only = {"listen_addresses": "127.0.0.1", "unix_socket_directories": ""}
+        self._settings = {**loopback_only, **settings, "port": self.port}
         self._data, self._log, secret = folder / "data", folder / "server.log", folder / "password"
         made_by = self._data / "PG_VERSION"
         self.programs = programs_folder(int(made_by.read_text()) if made_by.exists() else None)
         self._account: dict[str, Any] = {}
         if os.geteuid() == 0:  # Postgres refuses to run as root
-            owner = next(
-                user for name in ("postgres", "nobody") for user in pwd.getpwall() if user.pw_name == name
-            )
+            owner = next(u for name in ("postgres", "nobody") for u in pwd.getpwall() if u.pw_name == name)
             self._account = {"user": owner.pw_uid, "group": owner.pw_gid, "extra_groups": []}
         if not made_by.exists():
             secret.touch(0o600)
@@ -61,17 +55,8 @@ class Postgres:
     def _initialise(self, secret: Path) -> None:
         for path in (self.folder, secret) if self._account else ():
             os.chown(path, self._account["user"], self._account["group"])
-        options = [
-            "-U",
-            USER,
-            f"--pwfile={secret}",
-            "-A",
-            "scram-sha-256",
-            "-E",
-            "UTF8",
-            "--no-locale",
-            "--no-sync",
-        ]
+        login = ["-U", USER, f"--pwfile={secret}", "-A", "scram-sha-256"]
+        options = [*login, "-E", "UTF8", "--no-locale", "--no-sync"]
         command = [*self._launcher(), str(self.programs / "initdb"), "-D", str(self._data), *options]
         made = subprocess.run(
             command, capture_output=True, text=True, check=False, cwd="/", **self._identity()
@@ -81,11 +66,8 @@ class Postgres:
 
     def _launcher(self) -> list[str]:
         """Lets the server's account pass through root's folders, such as /root, to reach its own."""
-        closed = any(
-            not parent.stat().st_mode & 0o001
-            for path in (self.folder, self.programs)
-            for parent in path.parents
-        )
+        parents = [*self.folder.parents, *self.programs.parents]
+        closed = any(not parent.stat().st_mode & 0o001 for parent in parents)
         if not (self._account and closed and shutil.which("setpriv")):
             return []
         account = [f"--reuid={self._account['user']}", f"--regid={self._account['group']}", "--clear-groups"]
@@ -140,9 +122,8 @@ def private_postgres(
 ) -> Iterator[Postgres]:
     """With no folder, the data goes when the server stops."""
     with ExitStack() as stack:
-        folder = (
-            folder or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="postgres-")))
-        ).resolve()
+        folder = folder or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="postgres-")))
+        folder = folder.resolve()
         folder.mkdir(parents=True, exist_ok=True)
         lock = stack.enter_context((folder / "lock").open("w"))
         try:

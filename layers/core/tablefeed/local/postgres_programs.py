@@ -50,11 +50,7 @@ def _find(wanted: int | None) -> Path | None:
         _OWN_PREFIX / "bin",
     ]  # fmt: skip
     versions = {folder: _version(folder) for folder in folders if (folder / "initdb").exists()}
-    usable = [
-        f
-        for f, version in versions.items()
-        if version == wanted or (not wanted and version >= OLDEST_VERSION)
-    ]
+    usable = [f for f, major in versions.items() if (major == wanted if wanted else major >= OLDEST_VERSION)]
     return max(usable, key=versions.__getitem__, default=None)
 
 
@@ -66,29 +62,13 @@ def _version(folder: Path) -> int:
 
 def _installers() -> list[list[list[str]]]:
     """Those that need no administrator come first."""
-    installers = [
-        [
-            [
-                conda,
-                "create",
-                "-y",
-                "-q",
-                "-p",
-                str(_OWN_PREFIX),
-                "--override-channels",
-                "-c",
-                "conda-forge",
-                "postgresql",
-            ]
-        ]
-        for conda in ("micromamba", "mamba", "conda")
-        if shutil.which(conda)
-    ]
+    create = ["create", "-y", "-q", "-p", str(_OWN_PREFIX), "--override-channels", "-c", "conda-forge"]
+    condas = filter(shutil.which, ("micromamba", "mamba", "conda"))
+    installers = [[[conda, *create, "postgresql"]] for conda in condas]
     if shutil.which("brew"):
         installers.append([["brew", "install", "postgresql@17"]])
     sudo = ["sudo"] if os.geteuid() else []
     if all(map(shutil.which, [*sudo, "apt-get"])):
-        installers.append(
-            [[*sudo, "apt-get", "update", "-q"], [*sudo, "apt-get", "install", "-y", "-q", "postgresql"]]
-        )
+        apt = [*sudo, "apt-get"]
+        installers.append([[*apt, "update", "-q"], [*apt, "install", "-y", "-q", "postgresql"]])
     return installers

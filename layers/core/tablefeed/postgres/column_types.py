@@ -104,12 +104,9 @@ def _keep_unless_safe(
     first: Sequence[TypedColumn],
     scratch: Path | None,
 ) -> None:
-    def has_values(column: TypedColumn) -> bool:
-        return bool(
-            session.value(f"select exists (select from {table.sql} where {quoted(column.name)} is not null)")
-        )
-
-    if filled := list(filter(has_values, first)):
+    rows = f"select from {table.sql}"
+    filled = [c for c in first if session.value(f"select exists ({rows} where {quoted(c.name)} is not null)")]
+    if filled:
         raise TypeKept(table, filled, None)
     if scratch and session.value(f"select pg_total_relation_size({table.oid})") > MAX_REWRITTEN_BYTES:
         statement = retyping(table.name, {column.name: column.type for column in [*declared, *first]})

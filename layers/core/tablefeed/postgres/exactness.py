@@ -28,11 +28,9 @@ _TYPE = """
 """
 _RANGE = literal(r'[[(](?:"(?:[^"\\]|\\.)*"|[^])"])*[])]')
 
-_DATE, _CLOCK, _OFFSET = (
-    r"\d{4}-\d\d-\d\d",
-    r"\d\d?:\d\d(:[0-5]\d(\.\d{1,6}0*)?)?",
-    r" ?(Z|UTC|[-+]\d\d(:?\d\d)?)",
-)
+_DATE = r"\d{4}-\d\d-\d\d"
+_CLOCK = r"\d\d?:\d\d(:[0-5]\d(\.\d{1,6}0*)?)?"
+_OFFSET = r" ?(Z|UTC|[-+]\d\d(:?\d\d)?)"
 # Spellings that these types take exactly, though they print another.
 _EXACT_SPELLINGS = {
     "date": f"{_DATE}([ T]00:00(:00)?)?",

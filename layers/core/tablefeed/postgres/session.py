@@ -55,23 +55,19 @@ class Database:
             port = parts.port or int(options.get("port", 5432))
         except ValueError:
             raise UsageError(example) from None
-        if (
-            parts.scheme.partition("+")[0] not in ("postgres", "postgresql")
-            or "@" in parts.path + parts.fragment
-        ):
+        is_postgres = parts.scheme.partition("+")[0] in ("postgres", "postgresql")
+        if not is_postgres or "@" in parts.path + parts.fragment:
             raise UsageError(example)
         written_host = parts.netloc.rpartition("@")[2].partition(":")[0]
-        host = unquote(written_host if "%" in written_host else parts.hostname or "") or options.get(
-            "host", "localhost"
-        )
+        host = unquote(written_host if "%" in written_host else parts.hostname or "")
+        host = host or options.get("host", "localhost")
         user = unquote(parts.username or "") or options.get("user") or os.environ.get("PGUSER", "postgres")
         sslmode = options.get("sslmode", "disable" if _is_this_machine(host) else "verify-full")
         if sslmode not in SSL_MODES:
             raise UsageError(f"sslmode in the database URL must be one of {', '.join(SSL_MODES)}.")
         password = unquote(parts.password or "") or options.get("password") or os.environ.get("PGPASSWORD")
-        return cls(
-            host, port, user, unquote(parts.path[1:]) or user, password, sslmode, options.get("sslrootcert")
-        )
+        name = unquote(parts.path[1:]) or user
+        return cls(host, port, user, name, password, sslmode, options.get("sslrootcert"))
 
     @contextmanager
     def connect(self) -> Iterator["Session"]:

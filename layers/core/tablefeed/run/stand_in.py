@@ -25,21 +25,14 @@ def stand_in(
         if source:
             destination = destination.model_copy(update={"from_": source})
         if source and source not in sampled:
-            sources[source] = _with_all_it_may_bring(
-                sources[source], destination, shapes.get(destination.name)
-            )
+            shape = shapes.get(destination.name) or TableShape()
+            sources[source] = _with_destination_columns(sources[source], destination, shape)
         destinations.append(destination)
-    return pipeline.model_copy(
-        update={
-            "sources": sources,
-            "destinations": destinations,
-            "transform": pipeline.transform if calls_function else None,
-            # One page does not show the share of a whole batch.
-            "max_rejects": Amount(Decimal(100), True)
-            if pipeline.max_rejects.is_share
-            else pipeline.max_rejects,
-        }
-    )
+    transform = pipeline.transform if calls_function else None
+    changes: dict[str, object] = {"sources": sources, "destinations": destinations, "transform": transform}
+    if pipeline.max_rejects.is_share:  # the share of rejects in one page says little about a whole batch
+        changes["max_rejects"] = Amount(Decimal(100), True)
+    return pipeline.model_copy(update=changes)
 
 
 def _has_unknown_input(
@@ -52,15 +45,13 @@ def _has_unknown_input(
     return not query.inputs <= {name.lower() for name in known}
 
 
-def _with_all_it_may_bring(source: Source, destination: Destination, shape: TableShape | None) -> Source:
+def _with_destination_columns(source: Source, destination: Destination, shape: TableShape) -> Source:
     """A file may have any column that the destination takes, whether or not the source declares it."""
-    shape = shape or TableShape()
     if not (source.columns or destination.columns) and shape.takes_new:
         return source
     asked = [column.from_ or name for name, column in destination.columns.items()]
     taken = [column for column in shape.columns or () if column.name not in destination.columns]
     declared = {column.name for column in match_known(list(source.columns), taken).values()}
     names = [*asked, *(column.name for column in taken if column.name not in declared)]
-    return source.model_copy(
-        update={"columns": dict.fromkeys(names, Column.model_construct()) | source.columns}
-    )
+    columns = dict.fromkeys(names, Column.model_construct()) | source.columns
+    return source.model_copy(update={"columns": columns})

@@ -102,9 +102,7 @@ def _may_be_data(row: Row, layout: Layout) -> bool:
 
 def _above(row: Row, layout: Layout) -> list[Row]:
     """The first rows of data, to compare it with."""
-    return [
-        other for other in layout.body if other.line < row.line and (other.filled > 1 or layout.width == 1)
-    ]
+    return [r for r in layout.body if r.line < row.line and (r.filled > 1 or layout.width == 1)]
 
 
 def _has_odd_blanks(row: Row, layout: Layout) -> bool:
@@ -255,9 +253,8 @@ def refuse_second_table(row: Row, layout: Layout, context: ReadContext, file: st
     if context.settings.footer == 0 or row.filled < 2 or any(map(kind_of, row.cells)):
         return
     names = [cell_at(row, position) for position in layout.headers]
-    if [name.lstrip("\ufeff") for name in names] != list(layout.headers.values()) and heads_values(
-        row, _above(row, layout)
-    ):
+    repeats_header = [name.lstrip("\ufeff") for name in names] == list(layout.headers.values())
+    if not repeats_header and heads_values(row, _above(row, layout)):
         raise RunError(
             f"{file}, line {row.line}: {shown(row.text)} may be the header of a second table. To read the table "
             f"above it, set read.footer to {shown(next(filter(None, row.cells)))}; to read the one below, set "

@@ -66,14 +66,9 @@ def is_header(row: Row, body: list[Row], file: str) -> bool:
     words, values = words_over_values(row, body), values_over_values(row, body)
     if bool(words) != bool(values):
         return bool(words)
-    typed = typed_columns(body).keys() - (
-        {0} if not row.cells[0] else set()
-    )  # pandas leaves its index unnamed
-    if (
-        not words
-        and (is_labels(row) or all(map(could_be_a_name, row.cells)))
-        and not _hides_values(row, typed)
-    ):
+    typed = set(typed_columns(body)) - (set() if row.cells[0] else {0})  # pandas leaves its index unnamed
+    could_be_names = is_labels(row) or all(map(could_be_a_name, row.cells))
+    if not words and could_be_names and not _hides_values(row, typed):
         return True
     raise RunError(
         f"{file}, line {row.line}: {shown(row.text)} could be the header or a row of data. Set read.header to "
@@ -158,19 +153,14 @@ def _rivals(above: list[Row], row: Row, body: list[Row], used: list[int]) -> lis
 def _is_title(row: Row, body: list[Row]) -> bool:
     """One cell, a label and its value such as `Account:,4711`, or a comment with commas in it."""
     is_labelled = row.filled == 2 and row.cells[0].endswith(":") and not "".join(row.cells[1:]).endswith(":")
-    return (
-        row.filled == 1 < len(row.cells) or is_labelled or (row.text.startswith("# ") and is_prose(row, body))
-    )
+    is_comment = row.text.startswith("# ") and is_prose(row, body)
+    return row.filled == 1 < len(row.cells) or is_labelled or is_comment
 
 
 def _ends_titles(title: Row, row: Row, body: list[Row], is_apart: bool) -> bool | None:
     """None if the last title could as well be a header that names too few columns."""
-    if (
-        is_apart
-        or not is_labels(title)
-        or title.text.startswith(("#", "```"))
-        or title.cells[0].endswith(":")
-    ):
+    is_comment = title.text.startswith(("#", "```"))
+    if is_apart or is_comment or not is_labels(title) or title.cells[0].endswith(":"):
         return True
     is_phrase = title.filled == 1 and " " in "".join(title.cells)
     if len(title.cells) < len(row.cells):
@@ -203,6 +193,5 @@ def _are_summary(rivals: list[Row], row: Row, body: list[Row], is_apart: bool) -
     if lacks_shape and (is_apart or len(words) > 1 or not is_labels(rivals[0])):
         return True
     could_be_header = heads_values(row, body) and bool(words) and row.filled >= rivals[0].filled
-    return (
-        None if could_be_header and (is_apart or (len(words) > 1 and (is_narrower or lacks_shape))) else False
-    )
+    stands_out = is_apart or (len(words) > 1 and (is_narrower or lacks_shape))
+    return None if could_be_header and stands_out else False

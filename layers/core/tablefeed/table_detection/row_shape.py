@@ -80,9 +80,7 @@ def typed_columns(body: Sequence[Row]) -> dict[int, str]:
             if cell and (kind := kind_of(cell)) != "missing":
                 kinds.setdefault(position, Counter())[kind] += 1
     commonest = {position: (*seen.most_common(1)[0], seen.total()) for position, seen in kinds.items()}
-    return {
-        position: kind for position, (kind, count, total) in commonest.items() if kind and count * 2 > total
-    }
+    return {at: kind for at, (kind, count, total) in commonest.items() if kind and count * 2 > total}
 
 
 def is_labels(row: Row) -> bool:
@@ -121,9 +119,8 @@ def values_over_values(row: Row, body: Sequence[Row]) -> list[str]:
     """The row's cells that are of the same kind as most of those below them."""
     found = []
     for position, cell in enumerate(row.cells):
-        if (pattern := _pattern_of(cell)) not in (None, "missing") and not _is_heading_year(
-            row, position, body
-        ):
+        pattern = _pattern_of(cell)
+        if pattern not in (None, "missing") and not _is_heading_year(row, position, body):
             below = [_pattern_of(c) for other in body[:BODY_ROWS] if (c := cell_at(other, position))]
             found += [cell] * (2 * below.count(pattern) > len(below) - below.count("missing"))
     return found

@@ -41,9 +41,8 @@ def may_hold_the_sums(row: Row, above: Sequence[Row]) -> bool:
 
 def _roughly(cell: str) -> float:
     """Takes a mark before three digits for thousands."""
-    found = re.search(
-        r"[0-9]+(?:\.[0-9]+)?", re.sub(r"[., ](?=[0-9]{3}(?![0-9]))", "", cell).replace(",", ".")
-    )
+    ungrouped = re.sub(r"[., ](?=[0-9]{3}(?![0-9]))", "", cell)
+    found = re.search(r"[0-9]+(?:\.[0-9]+)?", ungrouped.replace(",", "."))
     return float(found[0]) * (-1 if "-" in cell or "(" in cell else 1) if found else 0
 
 

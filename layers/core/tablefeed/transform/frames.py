@@ -31,9 +31,7 @@ def from_frame(name: str, frame: Any, dates: set[str], context: ReadContext) -> 
     engine, table = context.engine, context.engine.new_name()
     levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
     frame = (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
-    headers = [
-        " ".join(map(str, header)) if isinstance(header, tuple) else str(header) for header in frame.columns
-    ]
+    headers = [" ".join(map(str, h)) if isinstance(h, tuple) else str(h) for h in frame.columns]
     columns, objects, cells = {}, {}, {}
     for position in range(len(headers)):
         cell, series = f"c{position}", frame.iloc[:, position]
@@ -42,20 +40,16 @@ def from_frame(name: str, frame: Any, dates: set[str], context: ReadContext) -> 
         if is_objects or _has_nanoseconds(series):
             objects[cell] = ValueColumn(name)
             array, sql = objects[cell].chunk(series.astype(object).where(series.notna(), None).tolist())
-            series, cells[cell] = (
-                pandas.Series(array.cast(DataType.string()).to_pylist(), dtype="string"),
-                sql.format(cell),
-            )
+            series = pandas.Series(array.cast(DataType.string()).to_pylist(), dtype="string")
+            cells[cell] = sql.format(cell)
         columns[cell] = series
     engine.connection.register("_output", pandas.DataFrame(columns or {"c0": []}))
     selected = ", ".join(f"{sql} as {cell}" for cell, sql in cells.items()) or "*"
     rows = engine.value(f"create table {table} as select {selected} from _output")
     engine.connection.unregister("_output")
     types = map(str, engine.connection.table(table).types)
-    fields = []
-    for column, header, cell, duck_type in zip(
-        column_names(headers, ()), headers, columns, types, strict=False
-    ):
+    names, fields = column_names(headers, ()), []
+    for column, header, cell, duck_type in zip(names, headers, columns, types, strict=False):
         if cell in objects:
             fields.append(objects[cell].as_field(column, header, cell, context))
         elif header in dates and _holds_dates(columns[cell]):

@@ -4,10 +4,10 @@ import ast
 import importlib.util
 import inspect
 import sys
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from traceback import extract_tb
 from typing import Any
 
 from tablefeed.errors import RunError, TablefeedError, UsageError
@@ -20,11 +20,9 @@ class Function:
         file, _, function_name = self.name.rpartition(":")
         self._path = (pipeline.folder / file).resolve()
         self._folder = pipeline.folder.resolve()
-        specification = importlib.util.spec_from_file_location(
-            f"tablefeed_transform_{self._path.stem}", self._path
-        )
-        assert specification
-        module = sys.modules[specification.name] = importlib.util.module_from_spec(specification)
+        spec = importlib.util.spec_from_file_location(f"tablefeed_transform_{self._path.stem}", self._path)
+        assert spec
+        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
         with self.blamed(UsageError):
             # Compiled from the source each time, since cached bytecode misses a quick edit of the same length.
             self._source = self._path.read_bytes()
@@ -38,11 +36,8 @@ class Function:
     def arguments(self, sources: list[str], variables: list[str]) -> list[str]:
         """The names to pass. A function takes the sources that it names, and may name variables too."""
         kinds = inspect.Parameter
-        named = {
-            n: p
-            for n, p in self.parameters.items()
-            if p.kind not in (kinds.VAR_KEYWORD, kinds.VAR_POSITIONAL)
-        }
+        starred = (kinds.VAR_KEYWORD, kinds.VAR_POSITIONAL)
+        named = {name: each for name, each in self.parameters.items() if each.kind not in starred}
         for name, parameter in named.items():
             if name not in (*sources, *variables) and parameter.default is kinds.empty:
                 raise UsageError(
@@ -50,9 +45,8 @@ class Function:
                     f"The sources are {', '.join(sources)}."
                 )
         takes_all = any(parameter.kind is kinds.VAR_KEYWORD for parameter in self.parameters.values())
-        return [name for name in sources if takes_all or name in named] + [
-            name for name in variables if name in named and name not in sources
-        ]
+        taken = [name for name in sources if takes_all or name in named]
+        return taken + [name for name in variables if name in named and name not in sources]
 
     def annotation(self, argument: str) -> str:
         annotation = self.parameters[argument].annotation if argument in self.parameters else ""
@@ -61,9 +55,8 @@ class Function:
     def output_names(self) -> set[str] | None:
         """ExistingColumn before it runs only if every `return` is a dict written out in place."""
         name = getattr(self.call, "__name__", None)
-        definitions = [
-            n for n in ast.parse(self._source).body if isinstance(n, ast.FunctionDef) and n.name == name
-        ]
+        statements = ast.parse(self._source).body
+        definitions = [n for n in statements if isinstance(n, ast.FunctionDef) and n.name == name]
         if len(definitions) != 1 or definitions[0].decorator_list:
             return None
         returned = [node.value for node in _own_nodes(definitions[0]) if isinstance(node, ast.Return)]
@@ -79,15 +72,11 @@ class Function:
         except TablefeedError:
             raise
         except (Exception, SystemExit) as error:
-            frames = [
-                f for f in traceback.extract_tb(error.__traceback__) if self._is_users(Path(f.filename))
-            ]
+            frames = [f for f in extract_tb(error.__traceback__) if self._is_users(Path(f.filename))]
             place, code = self.name, ""
             if frames:
-                place, code = (
-                    f"{Path(frames[-1].filename).name}, line {frames[-1].lineno}",
-                    f"\n    {frames[-1].line}",
-                )
+                place = f"{Path(frames[-1].filename).name}, line {frames[-1].lineno}"
+                code = f"\n    {frames[-1].line}"
             elif isinstance(error, SyntaxError):
                 place = f"{self._path.name}, line {error.lineno}"
             if isinstance(error, ModuleNotFoundError):

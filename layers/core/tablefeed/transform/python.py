@@ -116,18 +116,11 @@ def _precision(sources: Iterable[Typed], engine: Engine) -> int:
     usual, longest = getcontext().prec, 0
     for typed in sources:
         numbers = [quoted(c.name) for c in typed.columns if c.type.name == "numeric" and not c.type.array]
-        kinds = (
-            engine.connection.sql(f"select {', '.join(numbers)} from {typed.relation}").types
-            if numbers
-            else []
-        )
-        for number, kind in zip(numbers, kinds, strict=True):
+        query = f"select {', '.join(numbers)} from {typed.relation}"
+        for number, kind in zip(numbers, engine.connection.sql(query).types if numbers else [], strict=True):
             if kind.id != "decimal" or dict(kind.children)["precision"] > _SHORT_DIGITS:  # type: ignore[operator]
-                longest = max(
-                    longest,
-                    engine.value(f"select max(length(trim({number}::varchar, '-0'))) from {typed.relation}")
-                    or 0,
-                )
+                digits = f"select max(length(trim({number}::varchar, '-0'))) from {typed.relation}"
+                longest = max(longest, engine.value(digits) or 0)
     return usual if longest <= _SHORT_DIGITS else usual + 2 * longest
 
 
