@@ -33,13 +33,13 @@ def column_names(headers: Sequence[str], reserved: Iterable[str] = HIDDEN_COLUMN
     """A name depends on the column's position only where its header is blank or repeated."""
     taken = {*SYSTEM_COLUMNS, *reserved}
     headers = [header.strip() for header in headers]
-    plain = [
+    cleaned = [
         snake_case(header) or _with_symbols(header) or f"column_{position}"
         for position, header in enumerate(headers, 1)
     ]
-    spellings = Counter(name for name, _ in set(zip(plain, headers, strict=True)))
+    spellings = Counter(name for name, _ in set(zip(cleaned, headers, strict=True)))
     names = []
-    for name, header in zip(plain, headers, strict=True):
+    for name, header in zip(cleaned, headers, strict=True):
         if name in taken:
             name += "_"
         elif spellings[name] > 1 and header != name:

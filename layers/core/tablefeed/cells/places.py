@@ -53,8 +53,8 @@ def texts_at(path: Path, is_whole: Callable[[str], bool], lines: Sequence[int]) 
             parts = [next(islice(file, line - done - 1, None), "")]
             # Only a line with an odd number of quotes is likely to end a long row, and looking takes time.
             while (len(parts) > 100 and not parts[-1].count('"') % 2) or not is_whole("".join(parts)):
-                if not (more := next(file, "")):
+                if not (next_line := next(file, "")):
                     break
-                parts.append(more)
+                parts.append(next_line)
             text, done = "".join(parts), line + len(parts) - 1
             yield text.rstrip("\r\n")

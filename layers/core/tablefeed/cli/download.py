@@ -43,11 +43,11 @@ def main(arguments: argparse.Namespace) -> int:
     dropped_into = next(iter(pipeline.inbox_sources if pipeline else []), "SOURCE")
     storage = BucketStorage(stack.bucket, dropped_into)
     batch = storage.batch_at(run.batch_location or "")
-    folder = arguments.output / _plain(batch.id)
+    folder = arguments.output / _safe_name(batch.id)
     try:
         downloaded = storage.download(batch.parts, folder)
         files = [
-            (part.source, file.replace(folder / f"{number}-{_plain(part.name)}"))
+            (part.source, file.replace(folder / f"{number}-{_safe_name(part.name)}"))
             for number, (part, file) in enumerate(zip(batch.parts, downloaded, strict=True), 1)
         ]
     except OSError as error:
@@ -72,6 +72,6 @@ def main(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _plain(name: str) -> str:
+def _safe_name(name: str) -> str:
     """The name comes from outside, so it gives no folder and nothing that a shell would read."""
     return re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII)[-_LONGEST_NAME:].lstrip(".") or "_"

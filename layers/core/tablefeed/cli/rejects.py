@@ -71,12 +71,12 @@ def _write_csv(rejects: Iterable[Reject], path: Path) -> int:
             writer = csv.writer(file, quoting=csv.QUOTE_ALL)
             writer.writerow(field.name for field in fields(Reject))
             for reject in rejects:
-                writer.writerow(map(_inert, vars(reject).values()))
+                writer.writerow(map(_safe_cell, vars(reject).values()))
                 count += 1
     except OSError as error:
         raise UsageError(f"{path} cannot be written: {error.strerror}. Give --csv another place.") from None
     return count
 
 
-def _inert(value: object) -> str:
+def _safe_cell(value: object) -> str:
     return "" if value is None else _FORMULA.sub("'", without_controls(str(value)))

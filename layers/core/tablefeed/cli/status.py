@@ -23,7 +23,7 @@ RUNS_PLOTTED = 20
 FAILURES_PRINTED = 3
 
 _BARS = "▁▂▃▄▅▆▇█"
-_MARKS = {"failed": "x", "retrying": "?", "unknown": "?", "skipped": "·", "superseded": "·"}
+_SYMBOLS = {"failed": "x", "retrying": "?", "unknown": "?", "skipped": "·", "superseded": "·"}
 _LEGEND = "Oldest run first. Bars are rows read; x failed, ? not settled, · skipped or superseded."
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
@@ -127,7 +127,9 @@ def _row(state: _State) -> list[object]:
 
 def plot(runs: list[Report]) -> str:
     most = max((run.rows_read for run in runs if _has_loaded(run)), default=0) or 1
-    return "".join(_MARKS.get(run.status) or _BARS[run.rows_read * (len(_BARS) - 1) // most] for run in runs)
+    return "".join(
+        _SYMBOLS.get(run.status) or _BARS[run.rows_read * (len(_BARS) - 1) // most] for run in runs
+    )
 
 
 def _show_failures(state: _State, arguments: argparse.Namespace, on_stack: bool) -> None:

@@ -17,7 +17,7 @@ class Amounts:
     has_other_currencies: bool
     replacements: list[tuple[str, str]]  # a pattern, and what takes its place, in Python and in SQL alike
 
-    def plain(self, values: Values) -> Values:
+    def as_numbers(self, values: Values) -> Values:
         for pattern, replacement in self.replacements:
             values = {compiled(pattern).sub(replacement, value, 1): count for value, count in values.items()}
         return values
@@ -35,7 +35,7 @@ def find_amounts(values: Values, clues: Clues) -> Amounts:
     signs = list(dict.fromkeys(compiled(_CURRENCY).findall(text)))
     currency = clues.remembered.currency or next(iter(signs), None)
     if len(signs) > 1 and not clues.remembered.currency:
-        counts = clues.census.count(
+        counts = clues.scan.count(
             f"regexp_extract({X}, {literal(_CURRENCY)}) = {literal(sign)}" for sign in signs
         )
         currency = max(signs, key=lambda sign: counts[signs.index(sign)][0])

@@ -1,9 +1,9 @@
-"""Settles a column's decimal mark: by the setting, the whole file's proof, earlier batches, or custom."""
+"""Settles a column's decimal mark: by the setting, the whole file's proof, earlier batches, or usual."""
 
 from dataclasses import dataclass
 
 from tablefeed.coerce.number_spelling import OTHER_MARK, Spelling
-from tablefeed.coerce.reading import Clues, Doubt, Values, X, are_strays, fitting
+from tablefeed.coerce.reading import Clues, Doubt, Values, X, are_typos, fitting
 from tablefeed.sql import matches
 
 AMBIGUOUS = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"  # a fraction to some, and thousands to others
@@ -35,10 +35,10 @@ class _Evidence:
 def settle_mark(values: Values, clues: Clues, is_integer: bool) -> DecimalMark:
     if clues.plain_numbers or clues.decimal:
         return DecimalMark("." if clues.plain_numbers else clues.decimal)
-    return _without_counting(values, clues, is_integer) or _weigh(_gather(clues), clues, is_integer)
+    return _from_sample(values, clues, is_integer) or _weigh(_gather(clues), clues, is_integer)
 
 
-def _without_counting(values: Values, clues: Clues, is_integer: bool) -> DecimalMark | None:
+def _from_sample(values: Values, clues: Clues, is_integer: bool) -> DecimalMark | None:
     """The verdict, if no count could change it. A value that speaks against it will not fit, and is seen then."""
     marked = {value: count for value, count in values.items() if "." in value or "," in value}
     point, comma = (set(fitting(Spelling.widest(mark, clues).pattern(), marked)) for mark in ".,")
@@ -63,7 +63,7 @@ def _gather(clues: Clues) -> _Evidence:
     reads = {mark: matches(X, Spelling.widest(mark, clues).pattern()) for mark in ".,"}
     has = {mark: f"contains({X}, '{mark}')" for mark in ".,"}
     proves = {mark: f"{reads[mark]} and not {reads[OTHER_MARK[mark]]}" for mark in ".,"}
-    found = clues.census.count(
+    found = clues.scan.count(
         [
             *proves.values(),
             *(f"{has[OTHER_MARK[mark]]} and {proves[mark]}" for mark in ".,"),
@@ -78,26 +78,26 @@ def _gather(clues: Clues) -> _Evidence:
 
 def _weigh(evidence: _Evidence, clues: Clues, is_integer: bool) -> DecimalMark:
     """A few values never overrule the reading that many others would have without them."""
-    remembered, custom = clues.remembered.decimal_mark, _customary_mark(evidence, clues, is_integer)
+    remembered, usual = clues.remembered.decimal_mark, _customary_mark(evidence, clues, is_integer)
     proofs = {mark: count for mark, (count, _) in evidence.proofs.items()}
     ambiguous = sum(count for count, _ in evidence.ambiguous.values())
-    support = {mark: proofs[mark] + ambiguous * (mark == custom) for mark in ".,"}
+    support = {mark: proofs[mark] + ambiguous * (mark == usual) for mark in ".,"}
     mark = max(".,", key=lambda mark: (support[mark], bool(proofs[mark]), mark == remembered))
     other, is_grouped = OTHER_MARK[mark], bool(evidence.grouped[mark][0])
-    is_outnumbered = mark != custom and are_strays(proofs[mark], evidence.ambiguous[other][0])
+    is_outnumbered = mark != usual and are_typos(proofs[mark], evidence.ambiguous[other][0])
     if proofs[mark] and not is_outnumbered:
         if remembered == other:
             why = f"has a decimal {_NAMES[mark]}, and earlier batches had a decimal {_NAMES[other]}."
             doubt = Doubt(evidence.proofs[mark][1], f"{why} {_ADVICE}", contradicts=True)
             return DecimalMark(mark, doubt=doubt)
-        is_mixed = not are_strays(proofs[other], support[mark])
+        is_mixed = not are_typos(proofs[other], support[mark])
         return DecimalMark(mark, not is_mixed, is_grouped, is_mixed)
     if not ambiguous:
         return DecimalMark(remembered)
-    unproved = remembered or _by_neighbours(evidence, clues, custom)
+    unproved = remembered or _by_neighbours(evidence, clues, usual)
     if unproved:
         against = OTHER_MARK[unproved]
-        if not evidence.grouped[against][0] and are_strays(proofs[against], ambiguous + proofs[unproved]):
+        if not evidence.grouped[against][0] and are_typos(proofs[against], ambiguous + proofs[unproved]):
             return DecimalMark(unproved)
     value = max(evidence.ambiguous.values())[1]
     either = f"could be {value.replace(',', '.')} or {value.replace(',', '').replace('.', '')}."
@@ -116,14 +116,14 @@ def _customary_mark(evidence: _Evidence, clues: Clues, is_integer: bool) -> str 
     return None if clues.delimiter in ("\t", "|") and evidence.has_whole_numbers else "."
 
 
-def _by_neighbours(evidence: _Evidence, clues: Clues, custom: str | None) -> str | None:
+def _by_neighbours(evidence: _Evidence, clues: Clues, usual: str | None) -> str | None:
     """One writer uses one mark. But another column's "7,8" may be a list, and its 15.01 a date."""
     theirs = clues.neighbours.get("decimal")
-    if theirs in (None, custom):
-        return custom
-    is_against_custom = clues.delimiter in (",", None) and custom is not None
+    if theirs in (None, usual):
+        return usual
+    is_against_usual = clues.delimiter in (",", None) and usual is not None
     may_be_thousands = evidence.ambiguous[theirs][0] and evidence.has_whole_numbers
     may_be_lists = clues.inferred and theirs == "." and evidence.ambiguous[","][0]  # such as rooms 101,102
-    if is_against_custom or may_be_thousands or (may_be_lists and "thousands" not in clues.neighbours):
+    if is_against_usual or may_be_thousands or (may_be_lists and "thousands" not in clues.neighbours):
         return None
     return theirs

@@ -4,7 +4,7 @@ import re
 from calendar import month_name
 from dataclasses import dataclass, replace
 
-from tablefeed.coerce.reading import NOTHING, Clues, Doubt, Reading, Values, X, are_strays, fitting, when
+from tablefeed.coerce.reading import NOTHING, Clues, Doubt, Reading, Values, X, are_typos, fitting, when
 from tablefeed.errors import RunError
 from tablefeed.pgtype import PgType
 from tablefeed.sql import literal, matches
@@ -100,8 +100,8 @@ def moment_reading(target: PgType | None, values: Values, clues: Clues) -> Readi
     elif form in _ORDERS:
         learned["day_first"] = form == _DAY_FIRST
         text = "".join(found[form])
-        if ":" not in text and len(marks := set(re.sub(r"\d", "", text))) == 1:
-            findings["format"] = (form.format or "").replace("/", marks.pop())
+        if ":" not in text and len(separators := set(re.sub(r"\d", "", text))) == 1:
+            findings["format"] = (form.format or "").replace("/", separators.pop())
     return Reading(target, (*steps, *_from_iso(target, clues)), complaint, findings=findings, learned=learned)
 
 
@@ -117,7 +117,7 @@ def _choose_form(found: dict[_Form, set[str]], clues: Clues) -> _Choice:
     """The commonest form. A date with its year first has one reading, so it is taken beside any other."""
     forms = [form for form in found if form != _YEAR_FIRST] or [_YEAR_FIRST]
     if len({form in _ORDERS or form for form in forms}) > 1:
-        counts = clues.census.count(matches(X, form.whole(clues)) for form in forms)
+        counts = clues.scan.count(matches(X, form.whole(clues)) for form in forms)
         forms = [max(forms, key=lambda form: counts[forms.index(form)][0])]
     if forms[0] not in _ORDERS or clues.day_first is not None:
         return _Choice(forms[0])
@@ -131,15 +131,15 @@ def _choose_order(found: list[set[str]], clues: Clues) -> _Choice:
     proofs = [(len(values), min(values, default="")) for values in unambiguous]
     if all(count for count, _ in proofs) or (remembered is not None and proofs[not remembered][0]):
         reads = [matches(X, form.whole(clues)) for form in _ORDERS]
-        proofs = clues.census.count(f"{reads[order]} and not {reads[not order]}" for order in (False, True))
+        proofs = clues.scan.count(f"{reads[order]} and not {reads[not order]}" for order in (False, True))
     order = max((True, False), key=lambda order: (proofs[order][0], order == remembered))
-    (ours, example), (theirs, _) = proofs[order], proofs[not order]
+    (supporting, example), (opposing, _) = proofs[order], proofs[not order]
     if remembered is not None and order != remembered:
         now, before = ("day", "month") if order else ("month", "day")
         why = f"has the {now} first, and earlier batches had the {before} first. {_order_advice(example, order)}"
         return _Choice(_ORDERS[order], doubt=Doubt(example, why, contradicts=True))
-    if ours or remembered is not None:
-        is_mixed = bool(theirs) and not are_strays(theirs, ours)
+    if supporting or remembered is not None:
+        is_mixed = bool(opposing) and not are_typos(opposing, supporting)
         return _Choice(_ORDERS[order], is_unsettled=is_mixed, is_mixed=is_mixed)
     for value in sorted(found[order]):
         first, second = map(int, re.split(r"[-/.]", value)[:2])

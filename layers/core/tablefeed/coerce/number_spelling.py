@@ -47,10 +47,10 @@ class Spelling:
             number = f"(?:{number}{bare_mark}|{number}?[{self.mark}]{fraction})"
         return f"[{self.signs}]?{number}" + (r"(?:[eE][-+]?\d{1,3})?" if self.exponent else "")
 
-    def plain(self, numbers: list[str]) -> list[str]:
+    def normalized(self, numbers: list[str]) -> list[str]:
         return "\n".join(numbers).translate(str.maketrans(self._changes)).split()
 
-    def plain_sql(self) -> str:
+    def normalized_sql(self) -> str:
         sql = X
         for old, new in self._changes.items():
             sql = f"replace({sql}, chr({ord(old)}), '{new}')"

@@ -20,7 +20,7 @@ _CODE = r"[-−]?\d+(?:(?: \d+)+|[eE]\d+|(?:\.\d+){3,})"  # 555 123 456, 12E3, 1
 def number_reading(target: PgType | None, values: Values, clues: Clues) -> Reading | None:
     """With no target, gives the narrowest type that takes every value, or None."""
     amounts = find_amounts(values, clues)
-    values, clues = amounts.plain(values), replace(clues, census=clues.census.after(amounts.steps))
+    values, clues = amounts.as_numbers(values), replace(clues, scan=clues.scan.after(amounts.steps))
     if target is None and not _may_be_numbers(values, clues):
         return None
     mark = settle_mark(values, clues, is_integer=bool(target and target.name in INTEGERS))
@@ -36,9 +36,9 @@ def number_reading(target: PgType | None, values: Values, clues: Clues) -> Readi
         numbers = [number for number in numbers if not compiled(refused).fullmatch(number)]
     if target is None and len(numbers) < len(values):
         return None
-    plain = spelling.plain(numbers)
-    whole_digits, needed_scale, written_scale = _digits(plain)
-    fits_bigint = whole_digits < 19 or all(-(2**63) <= Decimal(number) < 2**63 for number in plain)
+    normalized = spelling.normalized(numbers)
+    whole_digits, needed_scale, written_scale = _digits(normalized)
+    fits_bigint = whole_digits < 19 or all(-(2**63) <= Decimal(number) < 2**63 for number in normalized)
     if target is None:
         is_whole = not written_scale and not spelling.exponent
         if not clues.plain_numbers and (not fits_bigint if is_whole else clues.is_key):
@@ -109,7 +109,7 @@ def _keeping_distinct(spelling: Spelling, numbers: list[str], clues: Clues) -> S
     if lengths and not spelling.exponent and not any(f.endswith("0") for f in fractions - {"0"}):
         return replace(spelling, fraction=rf"(?:\d{{0,{max(lengths) - 1}}}[1-9]|0)")
     is_fraction = matches(X, rf"[^eE]*[{mark}]\d+")
-    texts, distinct = clues.census.ask(
+    texts, distinct = clues.scan.ask(
         *(f"count(distinct {of}) filter (where {is_fraction})" for of in (X, f"rtrim({X}, '0')"))
     )
     return spelling if texts == distinct else None
@@ -121,9 +121,9 @@ def _complaint(target: PgType) -> str:
     return "not a number" if target == NUMERIC else f"not a number that {target} holds exactly"
 
 
-def _digits(plain: list[str]) -> tuple[int, int, int]:
+def _digits(normalized: list[str]) -> tuple[int, int, int]:
     """The most digits before the point, after it, and after it counting trailing zeros."""
-    parts = [(f"{Decimal(n):f}" if "e" in n.lower() else n).lstrip("-+0").partition(".") for n in plain]
+    parts = [(f"{Decimal(n):f}" if "e" in n.lower() else n).lstrip("-+0").partition(".") for n in normalized]
     fractions = {fraction for _, _, fraction in parts}
     return (
         max((len(whole) for whole, _, _ in parts), default=0),
@@ -134,15 +134,15 @@ def _digits(plain: list[str]) -> tuple[int, int, int]:
 
 def _steps(target: PgType, spelling: Spelling, whole_digits: int, scale: int) -> tuple[str, ...]:
     """DuckDB's casts round, so a pattern first makes sure that there is nothing to round."""
-    plain = spelling.plain_sql()
+    normalized = spelling.normalized_sql()
     if target.name in FLOATS:
-        return (when(f"{spelling.pattern()}|{_NOT_FINITE}", plain), *_float_steps(target))
+        return (when(f"{spelling.pattern()}|{_NOT_FINITE}", normalized), *_float_steps(target))
     duck_type, kept = _exact_type(target, whole_digits, scale)
     if duck_type and not spelling.exponent:
         if target == NUMERIC and not spelling.fraction:  # a longer fraction, even of zeros, raises the scale
             spelling = replace(spelling, fraction=rf"\d{{1,{kept}}}" if kept else r"[^\s\S]")
-        return (when(spelling.pattern(decimals=kept), f"try_cast({plain} as {duck_type})"),)
-    steps = (when(spelling.pattern(), plain), *_WITHOUT_EXPONENT)
+        return (when(spelling.pattern(decimals=kept), f"try_cast({normalized} as {duck_type})"),)
+    steps = (when(spelling.pattern(), normalized), *_WITHOUT_EXPONENT)
     fraction = r"\d*" if kept is None else rf"\d{{0,{kept}}}0*"
     whole = rf"\d{{0,{max(target.size - (target.scale or 0), 0)}}}" if target.size else r"\d*"
     cast = f"try_cast({X} as {duck_type})" if duck_type else X

@@ -9,7 +9,7 @@ from tablefeed.cells.context import ReadContext
 from tablefeed.cells.model import SAMPLE_ROWS, Cells, bare
 from tablefeed.coerce.casts import direct_cast
 from tablefeed.coerce.columns import ColumnSpec
-from tablefeed.coerce.reading import AS_TEXT, Census, Clues, Reading, Values, X
+from tablefeed.coerce.reading import AS_TEXT, Clues, FullScan, Reading, Values, X
 from tablefeed.coerce.settle import as_text, infer, needs_sample, reading_for
 from tablefeed.coerce.typed_sql import Plan
 from tablefeed.column_memory import Remembered
@@ -100,7 +100,7 @@ class Planner:
             return settled
         column, settings = self._wanted[number], self._context.settings
         clues = Clues(
-            Census(self._ask, bare(column.field)),
+            FullScan(self._ask, bare(column.field)),
             self._context.remembered.get(column.field.name, Remembered()),
             decimal=settings.decimal,
             neighbours=neighbours or {},

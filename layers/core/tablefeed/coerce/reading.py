@@ -36,7 +36,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Census:
+class FullScan:
     """Asks all of a column's values. A sample shows which spellings there are, but never decides between them."""
 
     run: Callable[[str, tuple[str, ...]], Sequence[Any]]
@@ -52,7 +52,7 @@ class Census:
         )
         return list(zip(answers[::2], answers[1::2], strict=True))
 
-    def after(self, steps: Iterable[str]) -> "Census":
+    def after(self, steps: Iterable[str]) -> "FullScan":
         value = self.value
         for step in steps:
             value = step.replace(X, value)
@@ -63,7 +63,7 @@ class Census:
 class Clues:
     """What is known about a column's spelling besides the values of its sample."""
 
-    census: Census
+    scan: FullScan
     remembered: Remembered
     decimal: str | None = None  # set by the user
     neighbours: Mapping[str, str] = field(default_factory=dict)  # the findings of the file's other columns
@@ -93,7 +93,7 @@ def fitting(pattern: str, values: Values) -> list[str]:
     return list(filter(compiled(pattern).fullmatch, values))
 
 
-def are_strays(few: int, many: int) -> bool:
+def are_typos(few: int, many: int) -> bool:
     """Whether values with another spelling are slips, and not a sign that the column has two writers."""
     return few < many and (few <= 1 or few * 10 <= many)
 

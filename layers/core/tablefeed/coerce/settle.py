@@ -91,8 +91,8 @@ def _array_reading(target: PgType, values: Values, clues: Clues) -> Reading:
     items = {item.strip('"'): 1 for value in values for item in compiled(_ITEM).findall(value)}
     items.pop("NULL", None), items.pop("null", None)
     tokens = f"regexp_extract_all({X}, {literal('(?s)' + _ITEM)})"
-    census = clues.census.after([f"""trim(unnest({tokens}), '"')"""])
-    element = reading_for(target.element, items, replace(clues, plain_numbers=True, census=census))
+    scan = clues.scan.after([f"""trim(unnest({tokens}), '"')"""])
+    element = reading_for(target.element, items, replace(clues, plain_numbers=True, scan=scan))
     if element.doubt:
         return replace(element, type=target)
     is_array = matches(X, rf"(?s)\[{_ITEMS}\]|\{{{_ITEMS}\}}")

@@ -119,12 +119,12 @@ def local_cloud(
             **environment,
         }
         with patch.dict(os.environ, settings, clear=True):
-            cloud = LocalCloud(endpoint, Bucket(name), _wire(name, notified))
+            cloud = LocalCloud(endpoint, Bucket(name), _create_resources(name, notified))
             cloud.take_events()  # S3's test event
             yield cloud
 
 
-def _wire(name: str, prefixes: Sequence[str]) -> str:
+def _create_resources(name: str, prefixes: Sequence[str]) -> str:
     sqs = client("sqs")
     queue_url: str = sqs.create_queue(QueueName=name)["QueueUrl"]
     queue = sqs.get_queue_attributes(QueueUrl=queue_url, AttributeNames=["QueueArn"])["Attributes"]

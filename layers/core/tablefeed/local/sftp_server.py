@@ -30,7 +30,7 @@ class SftpAccount:
     host_key: str
 
 
-class _Gate(paramiko.ServerInterface):
+class _Login(paramiko.ServerInterface):
     def __init__(self, account: SftpAccount, user_key: paramiko.PKey | None) -> None:
         self._account = account
         self._user_key = user_key
@@ -111,7 +111,7 @@ def sftp_server(
             transport.add_server_key(host_key)
             transport.set_subsystem_handler("sftp", paramiko.SFTPServer, files, folder.resolve())
             with suppress(paramiko.SSHException, EOFError, OSError):
-                transport.start_server(server=_Gate(account, user_key))
+                transport.start_server(server=_Login(account, user_key))
                 transport.join()
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Session) as server:

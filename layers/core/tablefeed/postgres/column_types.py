@@ -33,7 +33,7 @@ class TypeKept(Exception):
 
     def record(self, session: Session) -> None:
         """So that no later load tries again."""
-        _mark_filled(session, self._table, [column.name for column in self._columns])
+        _record_filled(session, self._table, [column.name for column in self._columns])
         note_declared(session, self._table, self._columns)
 
 
@@ -42,7 +42,7 @@ def glance_at_empty_columns(session: Session, table: Table) -> None:
     if (names := table.empty_columns) and "select" in table.rights:
         counts = ", ".join(f"count({quoted(name)})" for name in names)
         found = session.run(f"select {counts} from (select * from {table.sql} limit {_GLANCED_ROWS}) as t")[0]
-        _mark_filled(session, table, [name for name, count in zip(names, found, strict=True) if count])
+        _record_filled(session, table, [name for name, count in zip(names, found, strict=True) if count])
 
 
 def note_declared(session: Session, table: Table, columns: Sequence[TypedColumn]) -> None:
@@ -73,9 +73,9 @@ def change_types(
         assert (table.columns[column.name].type, column.type) == (BIGINT, NUMERIC), column
     if optional := [*declared, *first]:
         # First without the lock, since readers need not wait for a change that will not happen.
-        _keep_unless_safe(session, table, declared if scratch else [], first, scratch)
+        _require_safe(session, table, declared if scratch else [], first, scratch)
         session.run(f"lock table {table.sql} in access exclusive mode")
-        _keep_unless_safe(session, table, declared if scratch else [], first, scratch)
+        _require_safe(session, table, declared if scratch else [], first, scratch)
     try:
         retype(session, table, {column.name: column.type for column in changed}, scratch)
     except RunError as error:
@@ -97,7 +97,7 @@ def change_types(
     ]
 
 
-def _keep_unless_safe(
+def _require_safe(
     session: Session,
     table: Table,
     declared: Sequence[TypedColumn],
@@ -113,11 +113,11 @@ def _keep_unless_safe(
         why = f"The table is too large to change during a load. At a quiet time, run  {statement}"
         raise TypeKept(table, [*declared, *first], why)
     for column in declared:
-        if why_not := _alteration(session, table, column):
+        if why_not := _why_lossy(session, table, column):
             raise TypeKept(table, [column], why_not)
 
 
-def _alteration(session: Session, table: Table, column: TypedColumn) -> str | None:
+def _why_lossy(session: Session, table: Table, column: TypedColumn) -> str | None:
     """A value is unaltered if it can be cast there and back."""
     name, old = quoted(column.name), table.columns[column.name]
     altered = f"{name}::text::{column.type}::text::{old.base_type} is distinct from {name}"
@@ -134,7 +134,7 @@ def _alteration(session: Session, table: Table, column: TypedColumn) -> str | No
     return None if value is None else f"Its value {shown(value)} would change."
 
 
-def _mark_filled(session: Session, table: Table, names: list[str]) -> None:
+def _record_filled(session: Session, table: Table, names: list[str]) -> None:
     if names:
         table.filled += names
         session.run(

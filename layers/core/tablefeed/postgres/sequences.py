@@ -38,9 +38,9 @@ def move_past(session: Session, table: Table, supplied: list[str]) -> None:
     for column in _numbered(table):
         if column.name in supplied:
             session.run(
-                "select setval(seqrelid, top) from pg_sequence, "
-                f"(select max({quoted(column.name)}) as top from {table.sql}) as batch "
-                "where seqrelid = to_regclass(:sequence) and seqincrement > 0 and top <= seqmax "
-                "and top >= coalesce(pg_sequence_last_value(seqrelid), seqstart)",
+                "select setval(seqrelid, highest) from pg_sequence, "
+                f"(select max({quoted(column.name)}) as highest from {table.sql}) as batch "
+                "where seqrelid = to_regclass(:sequence) and seqincrement > 0 and highest <= seqmax "
+                "and highest >= coalesce(pg_sequence_last_value(seqrelid), seqstart)",
                 sequence=column.sequence,
             )

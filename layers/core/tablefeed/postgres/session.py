@@ -19,7 +19,7 @@ SSL_MODES = ("disable", "prefer", "require", "verify-ca", "verify-full")
 FOREIGN_KEY_VIOLATION = "23503"
 
 # Connection trouble, conflicts, lack of resources, shutdowns, lock timeouts, and a failover's read-only spell.
-_PASSING = ("08", "40", "53", "57", "58", "55P03", "55006", "25006", "25P03")
+_RETRYABLE = ("08", "40", "53", "57", "58", "55P03", "55006", "25006", "25P03")
 _RESET_ON_CLOSE, _CLOSE_IN_ORDER = struct.pack("ii", 1, 0), struct.pack("ii", 0, 0)
 
 
@@ -160,7 +160,7 @@ class Session:
     def run(self, sql: str, **parameters: object) -> list[list[Any]]:
         self.is_busy = True
         try:
-            with _sorting_errors():
+            with _classifying_errors():
                 rows: list[list[Any]] = self._connection.run(sql, **parameters) or []
         except Refusal:
             self.is_busy = False
@@ -179,7 +179,7 @@ class Session:
 
 
 @contextmanager
-def _sorting_errors() -> Iterator[None]:
+def _classifying_errors() -> Iterator[None]:
     import pg8000
 
     try:
@@ -192,6 +192,6 @@ def _sorting_errors() -> Iterator[None]:
             raise PassingError(
                 "Another session held a lock on a destination table for too long. Try again when it ends."
             ) from error
-        if report.get("C", "").startswith(_PASSING):
+        if report.get("C", "").startswith(_RETRYABLE):
             raise PassingError(f"Postgres could not go on: {report.get('M')}.") from error
         raise Refusal(report) from error

@@ -89,7 +89,7 @@ def _named_footer(rows: list[Row], text: str, layout: Layout, file: str) -> int:
 
 def _is_whole_row(row: Row, layout: Layout) -> bool:
     above = _above(row, layout)
-    is_complete = len(row.cells) > max(layout.headers) and not _has_odd_blanks(row, layout)
+    is_complete = len(row.cells) > max(layout.headers) and not _has_unusual_blanks(row, layout)
     return is_complete and not words_over_values(row, above) and (row.filled > 1 or is_like(row, above))
 
 
@@ -105,7 +105,7 @@ def _above(row: Row, layout: Layout) -> list[Row]:
     return [r for r in layout.body if r.line < row.line and (r.filled > 1 or layout.width == 1)]
 
 
-def _has_odd_blanks(row: Row, layout: Layout) -> bool:
+def _has_unusual_blanks(row: Row, layout: Layout) -> bool:
     """Whether the row is empty in a column that the rows above it always fill."""
     above = _above(row, layout)
     blanks = (position for position in layout.headers if not cell_at(row, position))
@@ -129,7 +129,7 @@ def _lacks_shape(row: Row, layout: Layout) -> bool:
     return (
         has_misplaced_words
         and row.filled <= 2
-        and _has_odd_blanks(row, layout)
+        and _has_unusual_blanks(row, layout)
         and not values_over_values(row, above)
     )
 
@@ -163,7 +163,7 @@ def _end_of_data(rows: list[Row], layout: Layout, apart: frozenset[int]) -> int:
             end, is_in_notes = at, True
         else:
             is_in_notes = is_in_notes or len(text.split()) > 3
-            end = at if is_in_notes and row.line in apart and _has_odd_blanks(row, layout) else end
+            end = at if is_in_notes and row.line in apart and _has_unusual_blanks(row, layout) else end
     return end
 
 
@@ -174,7 +174,7 @@ def settle_footer(
     if context.settings.footer is not None:
         return
     has_totals = any(totals.has_label(row, totals.TOTAL) for row in tail.below)
-    below = tail.below if has_totals else [*_take_back_sums(cells, tail, layout, context), *tail.below]
+    below = tail.below if has_totals else [*_split_off_sums(cells, tail, layout, context), *tail.below]
     # Single words, where the table has words too, may be rows that were cut off or left unfinished.
     are_notes = any(_reads_as_note(row) or words_over_values(row, _above(row, layout)) for row in below)
     sums, notes, doubtful, has_ended = [], [], [], False
@@ -193,7 +193,7 @@ def settle_footer(
             has_ended
             and not is_total
             and (are_notes or _is_ruled_line(row, layout))
-            and _is_no_row(row, cells, layout, context, pads_blank_rows or bool(sums))
+            and _cannot_be_data(row, cells, layout, context, pads_blank_rows or bool(sums))
         ):
             notes.append(row.line)
         else:
@@ -201,7 +201,7 @@ def settle_footer(
     context.note_skipped(cells.name, "totals", sums)
     context.note_skipped(cells.name, "what is below the table", notes)
     for row in doubtful:
-        context.reject_row(cells.name, row.line, f"{_doubt(row, layout)} ({_ADVICE})", row.text)
+        context.reject_row(cells.name, row.line, f"{_reject_reason(row, layout)} ({_ADVICE})", row.text)
         cells.faulty_rows += 1
     kept = [row for row in (*layout.body, *tail.data) if row not in below]
     labelled = (row.line for row in kept if any(map(totals.NAMES_A_TOTAL.fullmatch, row.cells[:2])))
@@ -209,13 +209,15 @@ def settle_footer(
         context.notes.append(f"{cells.name}: line {line} is labelled as a total, and was read as data.")
 
 
-def _doubt(row: Row, layout: Layout) -> str:
+def _reject_reason(row: Row, layout: Layout) -> str:
     if len(row.cells) <= max(layout.headers):
         return f"too few fields: {len(row.cells)} where {max(layout.headers) + 1} are expected, or a footer"
     return "this may be a note" if row.filled == 1 else "this may be a totals row"
 
 
-def _is_no_row(row: Row, cells: Cells, layout: Layout, context: ReadContext, may_be_padded: bool) -> bool:
+def _cannot_be_data(
+    row: Row, cells: Cells, layout: Layout, context: ReadContext, may_be_padded: bool
+) -> bool:
     """A spreadsheet pads a note to the table's width. It is no row if every row has more than that one cell."""
     if _is_ruled_line(row, layout) or _lacks_shape(row, layout):
         return True
@@ -225,12 +227,12 @@ def _is_no_row(row: Row, cells: Cells, layout: Layout, context: ReadContext, may
     return not context.engine.value(f"select count(*) from {cells.relation} where {filled} = 1")
 
 
-def _take_back_sums(cells: Cells, tail: Tail, layout: Layout, context: ReadContext) -> list[Row]:
+def _split_off_sums(cells: Cells, tail: Tail, layout: Layout, context: ReadContext) -> list[Row]:
     """Takes the last rows out of the data again, from one that is shaped like data but holds the sums."""
     for count, row in enumerate(reversed(tail.data[-_ROWS_BELOW_TOTALS:]), 1):
         kept = (cells.rows or 0) - count
         is_labelled = any(totals.TOTAL.fullmatch(cell) and "sub" not in cell.lower() for cell in row.cells)
-        is_unlabelled = not cell_at(row, min(layout.headers)) and _has_odd_blanks(row, layout)
+        is_unlabelled = not cell_at(row, min(layout.headers)) and _has_unusual_blanks(row, layout)
         is_last_sum = count == 1 and (
             is_unlabelled
             or totals.has_label(row, totals.NAMES_A_TOTAL)

@@ -68,7 +68,7 @@ def is_header(row: Row, body: list[Row], file: str) -> bool:
         return bool(words)
     typed = set(typed_columns(body)) - (set() if row.cells[0] else {0})  # pandas leaves its index unnamed
     could_be_names = is_labels(row) or all(map(could_be_a_name, row.cells))
-    if not words and could_be_names and not _hides_values(row, typed):
+    if not words and could_be_names and not _has_only_missing_values(row, typed):
         return True
     raise RunError(
         f"{file}, line {row.line}: {shown(row.text)} could be the header or a row of data. Set read.header to "
@@ -76,7 +76,7 @@ def is_header(row: Row, body: list[Row], file: str) -> bool:
     )
 
 
-def _hides_values(row: Row, typed: set[int]) -> bool:
+def _has_only_missing_values(row: Row, typed: set[int]) -> bool:
     """Whether it has only blanks, or marks such as NA, where the rows below have their values."""
     cells = [cell_at(row, position) for position in typed]
     return bool(cells) and all(cell in ("", "NA") or kind_of(cell) == "missing" for cell in cells)
@@ -87,13 +87,13 @@ def is_second_tier(upper: Row, lower: Row, body: list[Row]) -> bool:
     if len(upper.cells) != len(lower.cells) or not is_labels(upper):
         return False
     groups: dict[str, list[str]] = {}
-    for group, name in zip(spread(upper.cells), lower.cells, strict=True):
+    for group, name in zip(fill_right(upper.cells), lower.cells, strict=True):
         groups.setdefault(group, []).append(name)
     spans = [tuple(names) for names in groups.values() if 1 < len(set(names) - {""}) == len(names)]
     return len(set(spans)) < len(spans) and heads_values(lower, body)
 
 
-def spread(groups: list[str]) -> list[str]:
+def fill_right(groups: list[str]) -> list[str]:
     """Gives each blank cell the name to its left."""
     names: Iterable[str] = accumulate(groups, lambda left, own: own or left)
     return list(names)
@@ -111,7 +111,7 @@ def first_table_row(rows: list[Row], file: str, may_be_header: bool) -> int:
         if not at or not is_wide or (is_amid_others and not rows[at - 1].text.startswith("#")):
             continue
         above, body = rows[first:at], rows[at + 1 :]
-        if rivals := _rivals(above, row, body, used):
+        if rivals := _rival_rows(above, row, body, used):
             if len(rivals) > max(_LONGEST_SUMMARY, len(body)) or is_second_tier(above[-1], row, body):
                 break
             verdict = (
@@ -135,7 +135,7 @@ def first_table_row(rows: list[Row], file: str, may_be_header: bool) -> int:
     return first
 
 
-def _rivals(above: list[Row], row: Row, body: list[Row], used: list[int]) -> list[Row]:
+def _rival_rows(above: list[Row], row: Row, body: list[Row], used: list[int]) -> list[Row]:
     """The rows above `row` that could be part of the table."""
     if len(used) == 1:
         return above

@@ -8,12 +8,12 @@ from tablefeed.errors import RunError
 from tablefeed.names import column_names
 from tablefeed.sql import literal
 from tablefeed.table_detection.header import (
+    fill_right,
     first_table_row,
     is_header,
     is_second_tier,
     refuse_data_above,
     row_with_names,
-    spread,
 )
 from tablefeed.table_detection.row_shape import Row, set_apart, usual_width
 from tablefeed.table_detection.units import is_underline, may_be_units
@@ -43,17 +43,17 @@ def find_layout(rows: list[Row], context: ReadContext, file: str) -> Layout:
     filled = [row for row in rows if row.filled]
     if not filled:
         raise RunError(f"{file} is empty." if not settings.skip else f"{file} has no rows below read.skip.")
-    first, has_header = _start(filled, context, file)
-    top, body = filled[first], filled[first + has_header :]
-    context.note_skipped(file, "what is above the table", range(1, top.line))
-    header, last_above = (top.cells, top.line) if has_header else (None, top.line - 1)
-    if has_header and top.broken:
+    first, has_header = _find_start(filled, context, file)
+    start, body = filled[first], filled[first + has_header :]
+    context.note_skipped(file, "what is above the table", range(1, start.line))
+    header, last_above = (start.cells, start.line) if has_header else (None, start.line - 1)
+    if has_header and start.broken:
         raise RunError(
-            f"{file}, line {top.line}: a quote in the header does not close properly. "
+            f"{file}, line {start.line}: a quote in the header does not close properly. "
             "If another character separates the fields, set read.delimiter."
         )
-    if has_header and body and is_second_tier(top, body[0], body[1:]):
-        header, last_above, body = _joined(top, body[0]), body[0].line, body[1:]
+    if has_header and body and is_second_tier(start, body[0], body[1:]):
+        header, last_above, body = _joined(start, body[0]), body[0].line, body[1:]
     faulty_rows = 0
     if has_header and body and settings.units is not False:
         row, is_proved = body[0], settings.units or is_underline(body[0])
@@ -66,12 +66,12 @@ def find_layout(rows: list[Row], context: ReadContext, file: str) -> Layout:
             last_above, body = row.line, body[1:]
     headers, width = _columns(header, body)
     limits.check_columns(len(headers), file)
-    findings: dict[str, object] = {"skip": top.line - 1, "header": has_header}
+    findings: dict[str, object] = {"skip": start.line - 1, "header": has_header}
     above = [row for row in rows if row.line <= last_above]
     return Layout(headers, width, has_header, body, above, faulty_rows, findings)
 
 
-def _start(rows: list[Row], context: ReadContext, file: str) -> tuple[int, bool]:
+def _find_start(rows: list[Row], context: ReadContext, file: str) -> tuple[int, bool]:
     """The table's first row, and whether that is a header."""
     settings, is_given = context.settings, context.settings.skip is not None
     may_be_header = settings.header is not False
@@ -95,7 +95,7 @@ def _start(rows: list[Row], context: ReadContext, file: str) -> tuple[int, bool]
 def _joined(upper: Row, lower: Row) -> list[str]:
     return [
         " ".join(dict.fromkeys(filter(None, (group, name)))) if own or name else ""
-        for own, group, name in zip(upper.cells, spread(upper.cells), lower.cells, strict=True)
+        for own, group, name in zip(upper.cells, fill_right(upper.cells), lower.cells, strict=True)
     ]
 
 

@@ -51,13 +51,13 @@ def table_rows(rows: Sequence[Row]) -> list[Row]:
     if several := [row for row in rows if row.filled > 1]:
         alike = _of_commonest_width(several)
         first, last = rows.index(alike[0]), rows.index(alike[-1])
-        has_a_top = (
+        has_a_clear_start = (
             not first
             or set_apart(rows)[first]
             or rows[first - 1].text.startswith("#")
             or heads_values(alike[0], alike[1:])
         )
-        if has_a_top and 2 * len(alike) > last - first + 1 > 1:
+        if has_a_clear_start and 2 * len(alike) > last - first + 1 > 1:
             return alike
     return _of_commonest_width(rows)
 

@@ -34,12 +34,12 @@ def may_hold_the_sums(row: Row, above: Sequence[Row]) -> bool:
     verdicts = []
     for position, cell in enumerate(row.cells):
         if kind_of(cell) == "number" and len(above) > 2:
-            parts = [_roughly(cell_at(other, position)) for other in above]
-            verdicts.append(_roughly(cell) >= max(0.99 * sum(parts), _SMALLEST_SUM) and min(parts) >= 0)
+            parts = [_rough_value(cell_at(other, position)) for other in above]
+            verdicts.append(_rough_value(cell) >= max(0.99 * sum(parts), _SMALLEST_SUM) and min(parts) >= 0)
     return sum(verdicts) * 2 > len(verdicts)
 
 
-def _roughly(cell: str) -> float:
+def _rough_value(cell: str) -> float:
     """Takes a mark before three digits for thousands."""
     ungrouped = re.sub(r"[., ](?=[0-9]{3}(?![0-9]))", "", cell)
     found = re.search(r"[0-9]+(?:\.[0-9]+)?", ungrouped.replace(",", "."))

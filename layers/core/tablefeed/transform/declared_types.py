@@ -14,16 +14,16 @@ def reconcile(
     """Gives the columns as the load will leave them, and a note for each that keeps another type."""
     settled, notes = [], []
     for column in columns:
-        wish = declared.get(column.name)
-        if wish and column.follows(wish):
-            column = replace(column, type=wish, inferred=False, is_empty=False)
-        elif wish and column.type:
+        wanted = declared.get(column.name)
+        if wanted and column.follows(wanted):
+            column = replace(column, type=wanted, inferred=False, is_empty=False)
+        elif wanted and column.type:
             column = replace(column, is_empty=False)
-            if wish != column.type and not (wish == TEXT and _holds_text(column)):
+            if wanted != column.type and not (wanted == TEXT and _holds_text(column)):
                 notes.append(
-                    f"{table}.{column.name} is declared as {wish} and stored as {column.type}. To change the "
+                    f"{table}.{column.name} is declared as {wanted} and stored as {column.type}. To change the "
                     f"table, first rewrite any stored dates and numbers as in 2024-01-31 and 1234.5, and then run  "
-                    f"{retyping(table, {column.name: wish})}"
+                    f"{retyping(table, {column.name: wanted})}"
                 )
         settled.append(column)
     return settled, notes

@@ -23,7 +23,7 @@ class Function:
         spec = importlib.util.spec_from_file_location(f"tablefeed_transform_{self._path.stem}", self._path)
         assert spec
         module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        with self.blamed(UsageError):
+        with self.reporting_errors(UsageError):
             # Compiled from the source each time, since cached bytecode misses a quick edit of the same length.
             self._source = self._path.read_bytes()
             exec(compile(self._source, self._path, "exec", dont_inherit=True), module.__dict__)
@@ -65,7 +65,7 @@ class Function:
         return set(constants) if keys and len(constants) == len(keys) else None
 
     @contextmanager
-    def blamed(self, kind: type[TablefeedError] = RunError) -> Iterator[None]:
+    def reporting_errors(self, kind: type[TablefeedError] = RunError) -> Iterator[None]:
         sys.path.insert(0, str(self._folder))  # so that it can import the files beside it
         try:
             yield

@@ -17,21 +17,21 @@ _STRING = r'"(?:[^"\\]|\\.)*"'
 _LONG_NUMBER = r"-?(?:[0-9.]+[eE][-+]?[0-9]+|[0-9.]{17,})"
 _MAY_HAVE_LONG_NUMBER = literal(r"[0-9][eE][-+]?[0-9]+\s*(?:[],}]|$)|[0-9.]{17}")
 _TOKENS = literal(f"({_STRING})|({_LONG_NUMBER})")
-_MARK = "\ufdd0"  # Unicode sets it aside for a program's own use
+_TAG = "\ufdd0"  # Unicode sets it aside for a program's own use
 
 
 def define_exact_extraction(engine: Engine) -> None:
-    """Redefines ->> and its synonyms: long numbers go through as marked strings, and come out as they were."""
+    """Redefines ->> and its synonyms: long numbers go through as tagged strings, and come out as they were."""
     bracketed = f"regexp_replace(doc, {_TOKENS}, '\\1\x01\\2\x02', 'g')"
-    marked = f"""replace(replace(replace({bracketed}, '\x01\x02', ''), '\x01', '"{_MARK}'), '\x02', '"')"""
-    unmarked = rf"""regexp_replace(found, '"{_MARK}([^"]*)"|^{_MARK}', '\1', 'g')"""
-    each = f"list_transform(items, lambda found: {unmarked})"
+    tagged = f"""replace(replace(replace({bracketed}, '\x01\x02', ''), '\x01', '"{_TAG}'), '\x02', '"')"""
+    untagged = rf"""regexp_replace(found, '"{_TAG}([^"]*)"|^{_TAG}', '\1', 'g')"""
+    each = f"list_transform(items, lambda found: {untagged})"
     macros = [
         # The lambda makes one use of the argument, so that a chain of calls does not multiply.
         f"_marked(json) as list_transform([json::varchar], lambda doc: "
-        f"if(regexp_matches(doc, {_MAY_HAVE_LONG_NUMBER}), {marked}, doc))[1]",
-        f"_as_text(found varchar) as {unmarked}, (items varchar[]) as {each}",
-        f"_as_json(found json) as {unmarked}::json, (items json[]) as {each}::json[]",
+        f"if(regexp_matches(doc, {_MAY_HAVE_LONG_NUMBER}), {tagged}, doc))[1]",
+        f"_as_text(found varchar) as {untagged}, (items varchar[]) as {each}",
+        f"_as_json(found json) as {untagged}::json, (items json[]) as {each}::json[]",
         *(
             f"{quoted(name)}(json, path) as _as_text(system.main.{_EXACT_TEXT}(_marked(json), path))"
             for name in ("->>", "json_extract_string", _EXACT_TEXT)

@@ -90,7 +90,7 @@ def call(
     """`used` names the outputs to collect; None is all of them."""
     engine = context.engine
     views: list[View] = []
-    with function.blamed(), localcontext(prec=_precision(sources.values(), engine)):
+    with function.reporting_errors(), localcontext(prec=_precision(sources.values(), engine)):
         arguments = {
             name: _argument(sources[name], function.annotation(name), views, engine)
             if name in sources
