@@ -1,4 +1,4 @@
-"""What a pipeline's earlier batches showed about its columns, so that no batch is read afresh."""
+"""What earlier batches showed about a pipeline's columns, so that every batch is read the same way."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

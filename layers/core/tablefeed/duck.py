@@ -1,4 +1,4 @@
-"""One run's DuckDB database and scratch folder, and how text is written into its SQL."""
+"""One run's DuckDB database and scratch folder."""
 
 import itertools
 import os
@@ -17,7 +17,7 @@ from tablefeed.sql import literal
 
 CATALOG = "_run"
 MEMORY_PER_THREAD_MB = 128
-MAX_THREADS = 2  # more would only wait for the one COPY, and each holds buffers
+MAX_THREADS = 2  # more threads would only wait for the single COPY, and each one uses memory
 
 
 def _memory_limit_mb() -> int:
@@ -41,7 +41,7 @@ class Engine:
         return self.run(sql, *parameters)[0][0]
 
     def run_meanwhile(self, sql: str, rows: Table) -> None:
-        """Runs SQL over `_rows` while Python goes on. `wait` gives its error, if any."""
+        """Runs SQL in the background, with `rows` as the table `_rows`. `wait` raises any error."""
 
         def run() -> None:
             with self.cursor() as cursor:
@@ -56,13 +56,13 @@ class Engine:
             running.result()
 
     def arrow(self, query: str, rows_at_once: int) -> RecordBatchReader:
-        """DuckDB's public ways either need pyarrow or give 131,072 rows at once, however wide they are."""
+        """Uses a private API, as the public ones need pyarrow or give 131,072 rows at once, however wide."""
         relation: Any = self.connection.sql(query)
         capsule = relation._submit("stream", rows_at_once).arrow_capsule()
         return RecordBatchReader.from_arrow_pycapsule(capsule)
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
-        """For a second open result, or another thread."""
+        """Another connection to this run's database, for a second open result or another thread."""
         return self.connection.cursor().execute(f"use {CATALOG}")
 
     def new_name(self) -> str:
@@ -73,7 +73,7 @@ class Engine:
         return self.folder / f"f{next(self._serial)}"
 
     def make_room(self, columns: int) -> None:
-        """DuckDB pins a block for each column that a thread writes, whatever the rows' size."""
+        """Raises the memory limit for a wide table, as DuckDB pins a block for each column that it writes."""
         if 2 * columns > _memory_limit_mb():
             self.run(f"set memory_limit = '{_memory_limit_mb() + 2 * columns}MB'")
 
@@ -99,7 +99,7 @@ def open_engine() -> Iterator[Engine]:
             engine = Engine(connection, Path(folder))
             with engine.background:
                 yield engine
-        if not spill.exists():  # once used, its place cannot be changed
+        if not spill.exists():  # DuckDB cannot move a spill folder once used, so such an instance is closed
             instance.execute(f"detach {CATALOG}")
             closing.pop_all()
             _idle.append(instance)

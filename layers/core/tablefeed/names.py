@@ -19,18 +19,18 @@ def snake_case(header: str) -> str:
     if re.fullmatch(r"_?[a-z0-9]+(_+[a-z0-9]+)*", header):
         return header
     text = _WORD_START.sub(" ", unicodedata.normalize("NFKC", header)).lower()
-    # Marks are kept because scripts such as Devanagari and Thai write vowels with them.
+    # Combining marks are kept because scripts such as Devanagari and Thai write vowels with them.
     kept = (c if unicodedata.category(c)[0] in "LMN" else " " for c in text if c not in "'’\ufeff\u200b")
     return "_".join("".join(kept).split())
 
 
 def match_key(name: str) -> str:
-    """Equal for the spellings of one name: CustomerID, CUSTOMERID and customer_id."""
+    """A key that is the same for all spellings of a name: CustomerID, CUSTOMERID and customer_id."""
     return snake_case(name).replace("_", "")
 
 
 def column_names(headers: Sequence[str], reserved: Iterable[str] = HIDDEN_COLUMNS) -> list[str]:
-    """A name depends on the column's position only where its header is blank or repeated."""
+    """Gives each header a unique name. Position affects a name only if the header is blank or repeated."""
     taken = {*SYSTEM_COLUMNS, *reserved}
     headers = [header.strip() for header in headers]
     cleaned = [

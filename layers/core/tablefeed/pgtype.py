@@ -23,6 +23,7 @@ _SPELLINGS = {
     **dict.fromkeys(("interval", "uuid", "json", "jsonb", "bytea", "inet", "cidr", "macaddr", "xml"), ()),
 }
 _NAMES = {spelling: name for name, others in _SPELLINGS.items() for spelling in (name, *others)}
+# Type names from other systems, and what to suggest for each.
 _HINTS = {"datetime": "timestamp", "string": "text", "str": "text", "number": "numeric", "serial": "integer"}
 _SIZES = {
     "varchar": range(1, 10_485_761),

@@ -14,12 +14,12 @@ class ExistingColumn:
     type: PgType | None  # None where two tables disagree
     required: bool = False
     inferred: bool = False  # tablefeed chose the type
-    automatic: bool = False  # Postgres numbers it
-    is_empty: bool = False  # text for lack of values, so the first ones choose its type
-    declared_as: tuple[str, ...] = ()  # the declarations that tablefeed has acted on
+    automatic: bool = False  # a serial or identity column
+    is_empty: bool = False  # it is text only because it has no values yet; the first ones set its type
+    declared_as: tuple[str, ...] = ()  # the declared types that tablefeed has already applied
 
     def follows(self, declared: PgType) -> bool:
-        """Each declaration is acted on once, so that a load never undoes what someone has altered since."""
+        """Whether to change to the declared type. Each is applied once, so a later manual ALTER is kept."""
         return (self.inferred or bool(self.declared_as)) and str(declared) not in self.declared_as
 
 
@@ -28,6 +28,6 @@ class TableShape:
     """What a destination can take."""
 
     columns: Sequence[ExistingColumn] | None = None  # None for a file, or a table that is yet to be created
-    takes_new: bool = True  # columns that only the batch has
-    takes_declared: bool = True  # new columns that the pipeline declares
+    takes_new: bool = True  # it accepts new columns that only the batch has
+    takes_declared: bool = True  # it accepts new columns that the pipeline declares
     computed: Sequence[str] = field(default_factory=list)  # columns that Postgres fills itself

@@ -7,7 +7,7 @@ SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
 
 
 def quoted(name: str) -> str:
-    """A name, for DuckDB or Postgres."""
+    """Quotes an identifier, such as a column name."""
     return '"' + name.replace('"', '""') + '"'
 
 

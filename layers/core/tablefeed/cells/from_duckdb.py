@@ -44,7 +44,7 @@ def _hex(value: str) -> str:
 
 
 def _as_json(value: str, duck_type: str, depth: int = 0) -> str:
-    """DuckDB's own writer would round the numbers of JSON inside a value, and spell bytes its own way."""
+    """SQL for the value as JSON. DuckDB's to_json would round nested JSON and escape bytes its own way."""
     if duck_type == "JSON":
         return f"{value}::varchar"
     if duck_type == "BLOB":

@@ -11,8 +11,8 @@ from pathlib import Path
 @dataclass(frozen=True)
 class Origin:
     name: str | None
-    texts_at: Callable[[Sequence[int]], Iterator[str]] | None = None  # the rows that start on these lines
-    check_gaps: Callable[[Sequence[int]], None] | None = None  # looks at the rows below these blank lines
+    texts_at: Callable[[Sequence[int]], Iterator[str]] | None = None  # the text of the rows at these lines
+    check_gaps: Callable[[Sequence[int]], None] | None = None  # checks the rows below these blank lines
 
 
 class Places:
@@ -51,7 +51,7 @@ def texts_at(path: Path, is_whole: Callable[[str], bool], lines: Sequence[int]) 
         done = 0
         for line in lines:
             parts = [next(islice(file, line - done - 1, None), "")]
-            # Only a line with an odd number of quotes is likely to end a long row, and looking takes time.
+            # `is_whole` is slow, so past 100 lines, try it only after a line with an odd number of quotes.
             while (len(parts) > 100 and not parts[-1].count('"') % 2) or not is_whole("".join(parts)):
                 if not (next_line := next(file, "")):
                     break

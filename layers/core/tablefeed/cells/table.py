@@ -24,7 +24,7 @@ INSERT_BYTES = 8 * limits.MB
 
 
 class CellTable:
-    """Text columns named c0, c1 and so on, which grow in number as the chunks do."""
+    """A table of text columns named c0, c1 and so on. Columns are added when a wider chunk arrives."""
 
     def __init__(self, engine: Engine) -> None:
         self.rows = 0
@@ -46,7 +46,7 @@ class CellTable:
             self._insert()
 
     def finish(self) -> str:
-        """Gives the table's name."""
+        """Inserts the remaining rows, and returns the table's name."""
         self._insert()
         self._engine.wait()
         return self._name
@@ -70,7 +70,7 @@ class CellTable:
 
 
 class RecordTable:
-    """Takes dicts, whose keys become columns."""
+    """Builds a table from dicts, with a column for each key."""
 
     def __init__(self, name: str, context: ReadContext) -> None:
         self.places = Places()
@@ -80,7 +80,7 @@ class RecordTable:
         self._columns: dict[Any, ValueColumn] = {}
         self._records_with: Counter[Any] = Counter()  # by key
         self._spellings: dict[str, list[Any]] = {}  # userId and user_id are one column
-        self._kept_apart: set[str] = set()  # unless a record has both
+        self._kept_apart: set[str] = set()  # spellings that stay separate columns, since a record has both
         self._chunk: list[Mapping[Any, Any]] = []
         self._chunk_rows = 10  # until the rows' size is known
 
@@ -91,7 +91,7 @@ class RecordTable:
             self.flush()
 
     def extend(self, records: Iterable[Mapping[Any, Any]]) -> None:
-        """For records that have no place in a file."""
+        """Adds records that have no file or line, such as a transform's output."""
         records = iter(records)
         while chunk := list(islice(records, self._chunk_rows)):
             self._chunk = chunk
@@ -117,12 +117,12 @@ class RecordTable:
         columns = [column.chunk(each) for column, each in zip(self._columns.values(), values, strict=True)]
         self._table.append(columns or [ValueColumn(self._name).chunk([None] * len(chunk))])
         row_bytes = sum(array.nbytes for array, _ in columns) // len(chunk) + 1
-        by_cells = max(CHUNK_CELLS // (len(columns) or 1), 1000)  # wide chunks are dear to insert
+        by_cells = max(CHUNK_CELLS // (len(columns) or 1), 1000)  # each wide chunk is slow to insert
         self._chunk_rows = max(min(by_cells, INSERT_BYTES // row_bytes), 1)
 
     def _by_column(self, chunk: list[Mapping[Any, Any]]) -> Sequence[Sequence[Any]]:
         if len(self._columns) > 1 and set(map(len, chunk)) == {len(self._columns)}:
-            with suppress(KeyError):  # as a rule, every record has just the keys that are known
+            with suppress(KeyError):  # fast path: usually every record has exactly the known keys
                 columns = list(zip(*map(itemgetter(*self._columns), chunk), strict=True))
                 self._records_with.update(dict.fromkeys(self._columns, len(chunk)))
                 return columns

@@ -28,13 +28,13 @@ def add_stack(parser: argparse.ArgumentParser) -> None:
 
 
 def stack_words(arguments: argparse.Namespace) -> list[str]:
-    """The options that named the stack, for a suggested command to repeat."""
+    """The stack options that the user gave, to repeat in a suggested command."""
     given = {name.replace("_", "-"): getattr(arguments, name) for name in _OPTIONS}
     return [word for name, value in given.items() if value for word in (f"--{name}", value)]
 
 
 def find_stack(arguments: argparse.Namespace) -> Stack:
-    # A stack that is named outright may be in another account than the default environment.
+    # With --stack or --bucket, ignore the default environment: its profile may be for another account.
     is_named = arguments.stack or arguments.bucket
     saved = {} if is_named and not arguments.config_env else _saved(arguments.config_env)
     if region := arguments.region or saved.get("region"):
@@ -54,7 +54,7 @@ def find_stack(arguments: argparse.Namespace) -> Stack:
 
 
 def _saved(environment: str | None) -> dict[str, Any]:
-    """What `sam deploy` would use."""
+    """The parameters in samconfig.toml that `sam deploy` would use for this environment."""
     if not environment and not SAM_CONFIG.exists():
         return {}
     try:

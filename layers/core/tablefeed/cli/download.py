@@ -38,7 +38,7 @@ def main(arguments: argparse.Namespace) -> int:
     require_files(run)
     path = pipeline_files(arguments.pipelines).get(run.pipeline, arguments.pipelines / f"{run.pipeline}.yaml")
     pipeline: Pipeline | None = None
-    with suppress(UsageError):  # it may be what needs correcting
+    with suppress(UsageError):  # a broken pipeline file may be the very thing that the user is fixing
         pipeline = read_pipeline(path)
     dropped_into = next(iter(pipeline.inbox_sources if pipeline else []), "SOURCE")
     storage = BucketStorage(stack.bucket, dropped_into)
@@ -73,5 +73,5 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _safe_name(name: str) -> str:
-    """The name comes from outside, so it gives no folder and nothing that a shell would read."""
+    """Makes an untrusted name safe as a file name: no folders, and no characters special to a shell."""
     return re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII)[-_LONGEST_NAME:].lstrip(".") or "_"

@@ -1,4 +1,4 @@
-"""Which failed batches still call for an operator."""
+"""Finds the failed batches that still need an operator's attention."""
 
 from collections.abc import Sequence
 
@@ -13,17 +13,17 @@ _SETTLED = ("loaded", "superseded", "skipped")
 
 
 def has_files(report: Report) -> bool:
-    """A failed or skipped extract landed none, and a run by hand keeps none."""
+    """Whether the bucket has the batch's files. A failed or skipped extract, or a local run, has none."""
     empty = (keys.manifests(report.pipeline, outcome) for outcome in ("failed", "skipped"))
     key = (report.batch_location or "").removeprefix("s3://").partition("/")[2]
     return bool(key) and not key.startswith(tuple(empty))
 
 
 def open_failures(runs: Sequence[Report]) -> list[Report]:
-    """The last run of each such batch. `runs` and the result are newest first.
+    """The last run of each failed batch that still needs attention. `runs` and the result are newest first.
 
-    A batch with files stays open until it is reloaded or skipped, since a later one may not hold its rows.
-    Of those without, only the newest counts, until the pipeline loads again.
+    A batch with files stays open until it is reloaded or skipped, since a later one may not hold its rows. Of
+    the batches without files, only the newest is listed, and only until the pipeline loads again.
     """
     closed = {run.batch for run in runs if run.status in _SETTLED and not run.unfinished}
     found: dict[str, Report] = {}

@@ -17,7 +17,7 @@ from tablefeed.postgres.session import Session
 from tablefeed.report import Reject, Report
 from tablefeed.run.log import read_rejects, read_runs
 
-# A receipt is one call to S3, so a search goes further back only when it must.
+# Each receipt costs one call to S3, so a search reads 20 runs first, and more only if it must.
 LOOK_BACK = (20, 200, 2000)
 
 
@@ -29,7 +29,7 @@ class StackHistory:
         return receipts.pipelines_with_receipts(self.stack.bucket)
 
     def runs(self, name: str, limit: int) -> list[Report]:
-        """Of a pipeline or a batch, newest first."""
+        """The runs of a pipeline or a batch, newest first."""
         if keys.pipeline_of_batch(name) != name:
             return receipts.batch_receipts(self.stack.bucket, name)[:limit]
         return receipts.recent_receipts(self.stack.bucket, name, limit)
@@ -56,7 +56,7 @@ class DatabaseHistory:
         return read_runs(self._session, condition, limit, name=name) if self._has_log else []
 
     def rejects(self, report: Report) -> Iterator[Reject]:
-        """The run log keeps only the first ones. A run from this folder has left them all in a file."""
+        """Reads the full file that a run from this folder left, or else the first rejects in the run log."""
         file = options.STATE_FOLDER / "rejects" / f"{report.run}.jsonl"
         if not file.is_file():
             yield from read_rejects(self._session, report.run)
@@ -77,7 +77,7 @@ def add_history(parser: argparse.ArgumentParser) -> None:
 
 
 def means_database(arguments: argparse.Namespace) -> bool:
-    """An option that names a stack outranks the variable that names a database."""
+    """Whether to read a database, not a stack. A stack option overrides TABLEFEED_DATABASE_URL."""
     if stack_words(arguments) and (arguments.local or arguments.database_url):
         raise UsageError("Name either a stack or a database.")
     return options.names_database(arguments) and not stack_words(arguments)
@@ -93,7 +93,7 @@ def open_history(arguments: argparse.Namespace) -> Iterator[History]:
 
 
 def runs_of(history: History, name: str, limit: int) -> list[Report]:
-    """A name with no runs is likely misspelt, and must not pass for one with no failures."""
+    """Raises if the name has no runs: it is probably misspelt, and must not look free of failures."""
     if found := history.runs(name, limit):
         return found
     known = ", ".join(history.pipelines()) or "none"

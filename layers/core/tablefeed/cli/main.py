@@ -38,7 +38,7 @@ class _Parser(argparse.ArgumentParser):
 
 def main(words: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if words is None else words
-    atexit.register(gc.freeze)  # collecting the imported modules on the way out takes a tenth of a short run
+    atexit.register(gc.freeze)  # skips garbage collection at exit, which takes a tenth of a short run
     try:
         arguments = _parser(words).parse_args(words)
         return int(arguments.main(arguments))

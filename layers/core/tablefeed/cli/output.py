@@ -29,12 +29,12 @@ def _write(text: str, stream: TextIO) -> None:
 
 
 def say(text: str) -> None:
-    """Progress, notes and errors."""
+    """Prints progress, notes and errors to standard error."""
     _write(text, sys.stderr)
 
 
 def show(text: str = "") -> None:
-    """Results."""
+    """Prints results to standard output."""
     _write(text, sys.stdout)
 
 
@@ -43,12 +43,12 @@ def show_json(result: object) -> None:
 
 
 def without_rows(status: str, error: str | None) -> dict[str, object]:
-    """What `--json` promises, for a command that has no run to report."""
+    """The keys that `--json` always prints, for a command that has no run to report."""
     return {"status": status, "rows_read": 0, "rows_rejected": 0, "error": error, "rejects": []}
 
 
 def command_line(*words: str) -> str:
-    """To paste into a shell."""
+    """A tablefeed command, quoted so that it can be pasted into a shell."""
     return shlex.join(["tablefeed", *words])
 
 
@@ -57,7 +57,7 @@ def moment(time: datetime) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], width: int = CELL_WIDTH) -> str:
-    """Counts are set to the right, and all else to the left."""
+    """Lays out a table. Columns of integers are aligned right, and the others left."""
     rows = list(rows)
     to_right = [any(type(row[i]) is int for row in rows) for i in range(len(header))]
     lines = [[_cell(value, width) for value in row] for row in (header, *rows)]
@@ -74,7 +74,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], width: int = 
 
 def _cell(value: object, width: int) -> str:
     text = "" if value is None else f"{value:,}" if type(value) is int else str(value)
-    text = without_controls(text).replace("\n", r"\n")  # before it is measured
+    text = without_controls(text).replace("\n", r"\n")  # escape first, since that changes the length
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
@@ -99,7 +99,7 @@ def counts_table(report: Report) -> str:
 
 
 def show_report(report: Report, as_json: bool) -> int:
-    """Gives the exit status."""
+    """Prints a run's report, and returns the exit status."""
     for note in report.notes:
         say(f"note: {note}")
     if report.rows_rejected:
@@ -126,7 +126,7 @@ def exit_status(report: Report) -> int:
 
 @contextmanager
 def progress_bar(name: str) -> Iterator[Callable[[int, int | None], None] | None]:
-    """Appears on a terminal, once a load proves to have more than one block of rows."""
+    """Yields a progress callback on a terminal. The bar appears only for more than one block of rows."""
     if not sys.stderr.isatty():
         yield None
         return

@@ -16,8 +16,8 @@ from tablefeed.report import REJECTS_SHOWN, Reject, Report
 
 EXAMPLE = "tablefeed rejects customers --csv rejects.csv"
 
-# Where a formula could start. A spreadsheet that is set to split at semicolons pays no heed to the quotes
-# around a field, so there a cell also starts after each semicolon and line break.
+# Matches where a formula could start. A spreadsheet that splits at semicolons ignores the quotes
+# around a field, so a cell can also start after each semicolon and line break.
 _FORMULA = re.compile(r"""(?:^|(?<=[;\n]))(?=(?:[^\S\n]|")*+[=+\-@＝＋－＠])""")
 
 
@@ -67,7 +67,7 @@ def _first(history: History, run: Report, limit: int) -> list[Reject]:
 def _write_csv(rejects: Iterable[Reject], path: Path) -> int:
     count = 0
     try:
-        with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel reads UTF-8 only by its mark
+        with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel needs the BOM to read UTF-8
             writer = csv.writer(file, quoting=csv.QUOTE_ALL)
             writer.writerow(field.name for field in fields(Reject))
             for reject in rejects:

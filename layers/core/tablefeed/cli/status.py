@@ -81,7 +81,7 @@ def _state(history: History, name: str, file: Path | None) -> _State:
     expect_every = None
     try:
         expect_every = read_pipeline(file).expect_every if file else None
-    except UsageError as error:  # a half-corrected file must not hide the runs
+    except UsageError as error:  # a broken pipeline file must not hide the runs
         say(f"note: the freshness of {name} is unknown. {error}")
     runs = history.runs(name, RUNS_SEARCHED)
     loads = list(filter(_has_loaded, runs))
@@ -92,7 +92,7 @@ def _state(history: History, name: str, file: Path | None) -> _State:
 
 
 def _is_late(history: History, runs: list[Report], expect_every: timedelta) -> bool:
-    """A frequent schedule has many quiet runs, so this looks back over the whole span."""
+    """Reads back until the runs cover `expect_every`, since a frequent schedule has many with no new data."""
     limit = RUNS_SEARCHED
     while not any(is_fresh(run) and _age(run) <= expect_every for run in runs):
         if len(runs) < limit or _age(runs[-1]) > expect_every:

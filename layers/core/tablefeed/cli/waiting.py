@@ -47,7 +47,7 @@ def request(action: Action, arguments: argparse.Namespace) -> int:
 def outcome(
     bucket: Bucket, pipeline: str, batch: str, request_id: str | None, arguments: argparse.Namespace
 ) -> int:
-    """Gives the exit status."""
+    """Waits for the run's receipt, unless --no-wait was given. Prints it, and returns the exit status."""
     run = run_id(pipeline, batch, request_id)
     identity = {"run": run, "pipeline": pipeline, "batch": batch}
     later = f"See how it ends with  {command_line('runs', pipeline, *stack_words(arguments))}"
@@ -67,7 +67,7 @@ def outcome(
                     report = replace(report, notes=[*report.notes, "The stack will try again by itself."])
                 return show_report(report, arguments.json)
             time.sleep(pause := min(pause * 1.5, LONGEST_PAUSE_SECONDS))
-    except TablefeedError as error:  # the run goes on, so this must not read as its failure
+    except TablefeedError as error:  # only the wait failed, so do not report the run as failed
         problem = str(error)
     say(problem := f"{problem} The request stands, and the tables may yet change. {later}")
     if arguments.json:

@@ -1,1 +1,1 @@
-"""How text becomes typed values: each column's spelling is settled, and written as SQL."""
+"""Turns text into typed values: works out how each column is written, and builds SQL to convert it."""

@@ -15,7 +15,7 @@ _NEGATIVE = r"^\(([\d.,].*)\)$|^([\d.,].*?) ?-$"
 class Amounts:
     currency: str | None
     has_other_currencies: bool
-    replacements: list[tuple[str, str]]  # a pattern, and what takes its place, in Python and in SQL alike
+    replacements: list[tuple[str, str]]  # (regex, replacement) pairs that work in both Python and SQL
 
     def as_numbers(self, values: Values) -> Values:
         for pattern, replacement in self.replacements:
@@ -28,7 +28,7 @@ class Amounts:
 
 
 def find_amounts(values: Values, clues: Clues) -> Amounts:
-    """A column has one currency: that of earlier batches, or else the commonest."""
+    """A column may have only one currency: the one in earlier batches, or else its most common one."""
     if clues.inferred or clues.plain_numbers:
         return Amounts(None, False, [])
     text = "\n".join(values)

@@ -1,4 +1,4 @@
-"""Conversions of already typed values that need no detour through text."""
+"""Casts values that already have a type, such as Parquet's, without turning them into text first."""
 
 import re
 
@@ -19,7 +19,7 @@ _MAY_BE_INFINITE = {"DATE": "date", "TIMESTAMP": "timestamp", "TIMESTAMP WITH TI
 
 
 def direct_cast(field: Field, target: PgType) -> Reading | None:
-    """Its steps take the field's native value."""
+    """A reading whose steps take the field's native value, or None if it must go through text."""
     duck_type = field.native_type
     if (field.checked and field.own_type == target) or target == PgType(_SAME.get(duck_type, "")):
         return Reading(target)

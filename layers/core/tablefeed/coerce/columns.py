@@ -30,13 +30,13 @@ class ColumnSpec:
     check: str | None = None
     format: str | None = None
     declared: bool = False
-    inferred: bool = False  # the type is a table's, which tablefeed chose
+    inferred: bool = False  # the type comes from an existing table, and tablefeed inferred it there
 
 
 def name_by_position(
     cells: Cells, declared: Mapping[str, Column], known: Sequence[ExistingColumn]
 ) -> str | None:
-    """Names a headerless file's columns after a list of the same length, and says which."""
+    """Gives a headerless file the declared or table column names, if their count matches. Returns a note."""
     if not cells.positional or any(column.from_ for column in declared.values()):
         return None
     lists = (list(declared), [c.name for c in known], [c.name for c in known if not c.automatic])
@@ -86,7 +86,7 @@ def _missing(cells: Cells, missing: list[str]) -> str:
 
 
 def match_known(names: Sequence[str], known: Sequence[ExistingColumn]) -> dict[str, ExistingColumn]:
-    """Each table column goes to one name at most, and to its own before any look-alike."""
+    """Pairs names with table columns, one to one. An exact match wins over another spelling."""
     by_name = {column.name: column for column in known}
     matched = {name: by_name.pop(name) for name in names if name in by_name}
     others = [name for name in names if name not in matched]
@@ -101,7 +101,7 @@ def match_known(names: Sequence[str], known: Sequence[ExistingColumn]) -> dict[s
 def want(
     cells: Cells, declared: Mapping[str, Column], known: Sequence[ExistingColumn], as_text: bool = False
 ) -> tuple[list[ColumnSpec], list[str]]:
-    """The columns to type, and the names of those left out."""
+    """Returns the columns to convert, and the names of the file's columns that are left out."""
     fields = find_declared(cells, declared)
     taken = {field.name for field in fields.values()}
     fields |= {f.name: f for f in cells.fields if f.name not in taken and f.name not in fields}

@@ -1,4 +1,8 @@
-"""Settles a column's decimal mark: by the setting, the whole file's proof, earlier batches, or usual."""
+"""Decides whether a column's decimal mark is a point or a comma.
+
+The setting comes first, then values that prove a mark (1,5 or 1,204.5), then earlier batches, and last what
+is usual for such a file.
+"""
 
 from dataclasses import dataclass
 
@@ -6,7 +10,7 @@ from tablefeed.coerce.number_spelling import OTHER_MARK, Spelling
 from tablefeed.coerce.reading import Clues, Doubt, Values, X, are_typos, fitting
 from tablefeed.sql import matches
 
-AMBIGUOUS = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"  # a fraction to some, and thousands to others
+AMBIGUOUS = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 or 1.234: the mark could be decimal or thousands
 
 _ADVICE = 'Set read.decimal (or --decimal) to "." or ",".'
 _NAMES = {".": "point", ",": "comma"}
@@ -16,7 +20,7 @@ _Found = tuple[int, str]  # a count of values, and one of them
 
 @dataclass(frozen=True)
 class DecimalMark:
-    decimal: str | None  # None where no value has one
+    decimal: str | None  # None if no value has a decimal mark
     is_proved: bool = False
     shows_thousands: bool = False  # a value such as 1,204.5 proves the thousands mark too
     is_mixed: bool = False  # many values have the other mark, so an ambiguous one could have either
@@ -25,9 +29,9 @@ class DecimalMark:
 
 @dataclass(frozen=True)
 class _Evidence:
-    proofs: dict[str, _Found]  # by decimal mark: values that only it can read
+    proofs: dict[str, _Found]  # for each decimal mark, the values that are numbers only with that mark
     grouped: dict[str, _Found]  # those of them that have a thousands mark
-    ambiguous: dict[str, _Found]  # by the mark that is in them
+    ambiguous: dict[str, _Found]  # the values like 1,234, by the mark that they contain
     has_whole_numbers: bool
     has_round_thousands: bool
 
@@ -39,7 +43,7 @@ def settle_mark(values: Values, clues: Clues, is_integer: bool) -> DecimalMark:
 
 
 def _from_sample(values: Values, clues: Clues, is_integer: bool) -> DecimalMark | None:
-    """The verdict, if no count could change it. A value that speaks against it will not fit, and is seen then."""
+    """The mark, or None if a full scan is needed. A later value with the other mark is caught as a misfit."""
     marked = {value: count for value, count in values.items() if "." in value or "," in value}
     point, comma = (set(fitting(Spelling.widest(mark, clues).pattern(), marked)) for mark in ".,")
     proved = [(mark, proofs) for mark, proofs in ((".", point - comma), (",", comma - point)) if proofs]
@@ -77,7 +81,7 @@ def _gather(clues: Clues) -> _Evidence:
 
 
 def _weigh(evidence: _Evidence, clues: Clues, is_integer: bool) -> DecimalMark:
-    """A few values never overrule the reading that many others would have without them."""
+    """Picks the mark that most values support, so a few odd values cannot change how the rest are read."""
     remembered, usual = clues.remembered.decimal_mark, _customary_mark(evidence, clues, is_integer)
     proofs = {mark: count for mark, (count, _) in evidence.proofs.items()}
     ambiguous = sum(count for count, _ in evidence.ambiguous.values())
@@ -105,19 +109,19 @@ def _weigh(evidence: _Evidence, clues: Clues, is_integer: bool) -> DecimalMark:
 
 
 def _customary_mark(evidence: _Evidence, clues: Clues, is_integer: bool) -> str | None:
-    """How the ambiguous values read where nothing else speaks."""
+    """The decimal mark to assume for 1.234 or 1,234 with no other evidence; None if it would be a guess."""
     has_points, has_commas = (bool(evidence.ambiguous[mark][0]) for mark in ".,")
-    commas_are_decimal = clues.delimiter == ";"  # semicolons separate fields where commas are taken
+    commas_are_decimal = clues.delimiter == ";"  # semicolon files come from decimal-comma locales
     if is_integer and not clues.inferred and has_points != has_commas and has_points == commas_are_decimal:
         return "," if has_points else "."
     if has_commas or commas_are_decimal or (is_integer and evidence.has_round_thousands):
         return None
-    # Programs write a point. Only tabs or pipes, with 987 beside 1.234, speak against it.
+    # Programs write a decimal point. But in a tab or pipe file, 987 beside 1.234 suggests thousands.
     return None if clues.delimiter in ("\t", "|") and evidence.has_whole_numbers else "."
 
 
 def _by_neighbours(evidence: _Evidence, clues: Clues, usual: str | None) -> str | None:
-    """One writer uses one mark. But another column's "7,8" may be a list, and its 15.01 a date."""
+    """Borrows the other columns' mark where that is safe. Their "7,8" may be a list, and 15.01 a date."""
     theirs = clues.neighbours.get("decimal")
     if theirs in (None, usual):
         return usual

@@ -1,4 +1,4 @@
-"""What a text seems to hold, at a glance. It finds headers and words notes; it never decides a type."""
+"""Guesses what kind of value a cell holds. Used to find headers and write notes, never to choose a type."""
 
 import re
 
@@ -13,6 +13,6 @@ _KINDS = re.compile(
 
 
 def kind_of(cell: str) -> str | None:
-    """The kind of value that a cell seems to hold; None for words. Typing is decided elsewhere."""
+    """Returns date, number, boolean, email, uuid or missing; None for ordinary text."""
     match = _KINDS.fullmatch(cell) if len(cell) < 80 else None
     return match.lastgroup if match else None

@@ -1,4 +1,4 @@
-"""Dates and times: the order of day and month, the clock, and the zone."""
+"""Reads dates and times: whether the day or the month comes first, the time of day, and the zone."""
 
 import re
 from calendar import month_name
@@ -16,7 +16,7 @@ _MONTHS = (
     *("july", "august", "september", "october", "november", "december"),
 )
 _YEAR = r"[1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9]"
-_LIKELY_YEAR = r"(?:1[5-9]|2[0-2])\d\d|9999|0001"  # others are part numbers more often than dates
+_LIKELY_YEAR = r"(?:1[5-9]|2[0-2])\d\d|9999|0001"  # other "years" are usually part numbers
 _DAY, _MONTH = r"0?[1-9]|[12]\d|3[01]", r"0?[1-9]|1[0-2]"
 _MONTH_NAME = "(?i:sept|" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS) + ")"
 _WEEKDAY = r"(?:(?i:mon|tue|wed|thu|fri|sat|sun)[a-zA-Z]{0,6},? )?"
@@ -56,7 +56,7 @@ _FORMS = (
 
 
 def moment_reading(target: PgType | None, values: Values, clues: Clues) -> Reading | None:
-    """With no target, gives the type that takes every value, or None."""
+    """With no `target`, infers a type that fits every value, and returns None if there is none."""
     if clues.format:
         return _formatted(target, clues.format, clues)
     found = {_YEAR_FIRST: fitting(_iso(clues, "any", None), values)}
@@ -83,7 +83,7 @@ def moment_reading(target: PgType | None, values: Values, clues: Clues) -> Readi
         target = PgType(
             "timestamptz" if zoned or (has_clock and clues.timezone) else "timestamp" if has_clock else "date"
         )
-        if not has_clock:  # even midnight, further down, makes it a timestamp
+        if not has_clock:  # any time later in the file, even 00:00, must make it a timestamp
             steps.insert(0, f"case when not contains({X}, ':') then {X} end")
     if target.name == "timestamptz" and not clues.timezone and naive and not zoned:
         return _without_zone(target, min(naive))
@@ -108,13 +108,13 @@ def moment_reading(target: PgType | None, values: Values, clues: Clues) -> Readi
 @dataclass(frozen=True)
 class _Choice:
     form: _Form
-    is_unsettled: bool = False  # so a value with two readings must not load
+    is_unsettled: bool = False  # the order is unknown, so a value such as 03/04/2024 must not load
     is_mixed: bool = False
     doubt: Doubt | None = None
 
 
 def _choose_form(found: dict[_Form, set[str]], clues: Clues) -> _Choice:
-    """The commonest form. A date with its year first has one reading, so it is taken beside any other."""
+    """Picks the most common form. Year-first dates are unambiguous, so they may be mixed with any form."""
     forms = [form for form in found if form != _YEAR_FIRST] or [_YEAR_FIRST]
     if len({form in _ORDERS or form for form in forms}) > 1:
         counts = clues.scan.count(matches(X, form.whole(clues)) for form in forms)
@@ -125,7 +125,7 @@ def _choose_form(found: dict[_Form, set[str]], clues: Clues) -> _Choice:
 
 
 def _choose_order(found: list[set[str]], clues: Clues) -> _Choice:
-    """Lists here have month first at index False, and day first at index True."""
+    """Decides between month first and day first. Lists are indexed by `day_first`: False, then True."""
     remembered = clues.remembered.day_first
     unambiguous = [found[order] - found[not order] for order in (False, True)]
     proofs = [(len(values), min(values, default="")) for values in unambiguous]
@@ -192,7 +192,7 @@ def _fraction(target: PgType | None) -> str:
 
 
 def _iso(clues: Clues, zone: str, target: PgType | None) -> str:
-    """What DuckDB's casts read exactly. `zone` is "any", "none" or "needed"."""
+    """A pattern for the ISO values that DuckDB casts exactly. `zone` is "any", "none" or "needed"."""
     day = rf"(?:{_LIKELY_YEAR if clues.inferred else _YEAR})-\d\d-\d\d"
     clock = _ISO_CLOCK.format(fraction=_fraction(target))
     if target and target.name == "date":
@@ -247,7 +247,7 @@ def _from_iso(target: PgType, clues: Clues) -> list[str]:
     def clock_shows(minutes: int) -> str:
         return f"timezone({zone}, make_timestamptz(epoch_us({X}.placed) + {minutes * 60_000_000})) = {X}.wall"
 
-    # When clocks change, a local time is either skipped or comes twice. Both would need a guess.
+    # Around a clock change, a local time may not exist or may occur twice. Both kinds are rejected.
     is_unique = " and not ".join(map(clock_shows, (0, -120, -60, -30, 60)))
     return [
         f"{{'wall': {local}, 'instant': {instant}}}",
@@ -273,9 +273,9 @@ def _formatted(target: PgType | None, written: str, clues: Clues) -> Reading:
             f"make_timestamptz({micros})::varchar",
         )
     else:
-        # strptime takes the word epoch for a date, and 24 for a year of four digits.
+        # DuckDB's strptime accepts the word "epoch" as a date, and 24 as a four-digit year.
         parsed = f"try_strptime({X}, {literal(written)})"
-        # It also takes BST for Bangladesh, and where codes touch it reads 130 as 13:00.
+        # It also reads BST as Bangladesh time, and 130 as 13:00 when codes touch, as in %H%M.
         text = when(r".*\d.*(?:UTC|GMT)(?:[^-+].*)?" if "%Z" in written else r".*\d.*", f"{parsed}::varchar")
         if re.search("%[YymdHIMSj]%[YymdHIMSj]", written) and not re.search("%[zZfgn]", written):
             text = f"case when length(strftime({parsed}, {literal(written)})) = length({X}) then {text} end"
@@ -286,7 +286,7 @@ def _formatted(target: PgType | None, written: str, clues: Clues) -> Reading:
     if target.name == "timestamptz" and not has_zone and not clues.timezone:
         return _without_zone(target, written)
     if has_zone and target.name == "date" and not unit:
-        # The day as it is written, whatever day it then is in UTC.
+        # Keep the date as written, even if it is already another day in UTC.
         text = text.replace(f"try_strptime({X}", f"try_strptime(regexp_replace({X}, '{_OFFSET}$', '+00')")
     text = f"nullif(regexp_replace({text}, '^0.*', ''), '')"
     steps = (f"coalesce({text}, {X})" if clues.real_dates else text, *_from_iso(target, clues))

@@ -10,12 +10,12 @@ OTHER_MARK = {".": ",", ",": ".", None: ""}
 
 @dataclass(frozen=True)
 class Spelling:
-    mark: str | None  # None allows no fraction, so that finding one sends the column back to be settled
+    mark: str | None  # the decimal mark; with None, a fraction is a misfit and the column is planned again
     separators: str
     signs: str
     leading_zeros: bool
     exponent: bool = True
-    fraction: str | None = None  # a pattern for the digits after the mark, which must allow no more than fit
+    fraction: str | None = None  # a pattern for the decimals; it must not allow more than the type holds
 
     @classmethod
     def widest(cls, mark: str | None, clues: Clues) -> "Spelling":
@@ -24,7 +24,7 @@ class Spelling:
         return cls(mark, separators, "-−" if is_strict else "-+−", leading_zeros=not clues.inferred)
 
     def narrowed_to(self, numbers: list[str]) -> "Spelling":
-        """Leaves out what these numbers do not use, since each allowance costs time on every row."""
+        """Drops the separators, signs and exponent that these numbers lack, since each slows every row."""
         used = set("".join(numbers))
         return replace(
             self,
@@ -38,7 +38,7 @@ class Spelling:
         wholes = [r"\d+" if self.leading_zeros else r"0|[1-9]\d*"]
         wholes += [rf"[1-9]\d{{0,2}}(?:[{separator}]\d{{3}})+" for separator in self.separators]
         if "," in self.separators:
-            wholes.append(r"[1-9]\d?(?:,\d\d)+,\d{3}")  # lakhs and crores
+            wholes.append(r"[1-9]\d?(?:,\d\d)+,\d{3}")  # Indian grouping, as in 12,34,567
         number = f"(?:{'|'.join(wholes)})"
         if self.mark:
             fraction = r"\d+" if decimals is None else rf"\d{{1,{decimals}}}0*" if decimals else "0+"

@@ -11,14 +11,14 @@ from tablefeed.pgtype import BIGINT, INTEGERS, NUMERIC, PgType
 from tablefeed.sql import matches
 
 FLOATS = {"real": ("float", 6), "double precision": ("double", 15)}  # DuckDB's name, and the digits it keeps
-WIDEST_DECIMAL = 38  # DuckDB's; wider values travel as text
+WIDEST_DECIMAL = 38  # DuckDB's limit in digits; wider values are passed along as text
 
 _NOT_FINITE = "(?i:[-+]?inf(?:inity)?|nan)"
 _CODE = r"[-−]?\d+(?:(?: \d+)+|[eE]\d+|(?:\.\d+){3,})"  # 555 123 456, 12E3, 192.168.100.200
 
 
 def number_reading(target: PgType | None, values: Values, clues: Clues) -> Reading | None:
-    """With no target, gives the narrowest type that takes every value, or None."""
+    """With no `target`, infers the narrowest type that fits every value, or returns None."""
     amounts = find_amounts(values, clues)
     values, clues = amounts.as_numbers(values), replace(clues, scan=clues.scan.after(amounts.steps))
     if target is None and not _may_be_numbers(values, clues):
@@ -42,7 +42,7 @@ def number_reading(target: PgType | None, values: Values, clues: Clues) -> Readi
     if target is None:
         is_whole = not written_scale and not spelling.exponent
         if not clues.plain_numbers and (not fits_bigint if is_whole else clues.is_key):
-            return None  # so long a run of digits is an identifier, and so is a key such as 1.1
+            return None  # too long for bigint, or a key such as 1.1: these are identifiers
         target = BIGINT if is_whole and fits_bigint else NUMERIC
         distinct = (
             replace(spelling, mark=None) if target == BIGINT else _keeping_distinct(spelling, numbers, clues)
@@ -73,7 +73,7 @@ def _may_be_numbers(values: Values, clues: Clues) -> bool:
 
 
 def _refused(mark: DecimalMark, clues: Clues) -> str:
-    """A pattern for numbers that would load as something that their writer may not have meant."""
+    """A pattern for values that look like numbers but may mean something else, and so are refused."""
     patterns = [AMBIGUOUS] * mark.is_mixed
     if clues.inferred and not clues.plain_numbers:
         patterns.append(_CODE)
@@ -95,9 +95,10 @@ def _explanation(values: Values, mark: DecimalMark, clues: Clues) -> str:
 
 
 def _keeping_distinct(spelling: Spelling, numbers: list[str], clues: Clues) -> Spelling | None:
-    """None if the column has both 1.1 and 1.10, which are two versions and would be one number.
+    """None if the column has both 1.1 and 1.10, which are probably versions and would become one number.
 
-    As a rule a writer pads every fraction or none. Then a pattern rules it out, with no look at the whole file.
+    Most files pad all fractions with zeros, or none. A stricter pattern then rules this out without a full
+    scan.
     """
     mark = spelling.mark
     if clues.plain_numbers or clues.remembered.decimal_mark or not mark:
@@ -139,7 +140,7 @@ def _steps(target: PgType, spelling: Spelling, whole_digits: int, scale: int) ->
         return (when(f"{spelling.pattern()}|{_NOT_FINITE}", normalized), *_float_steps(target))
     duck_type, kept = _exact_type(target, whole_digits, scale)
     if duck_type and not spelling.exponent:
-        if target == NUMERIC and not spelling.fraction:  # a longer fraction, even of zeros, raises the scale
+        if target == NUMERIC and not spelling.fraction:  # even 1.500 after 1.5 must raise the scale
             spelling = replace(spelling, fraction=rf"\d{{1,{kept}}}" if kept else r"[^\s\S]")
         return (when(spelling.pattern(decimals=kept), f"try_cast({normalized} as {duck_type})"),)
     steps = (when(spelling.pattern(), normalized), *_WITHOUT_EXPONENT)
@@ -150,7 +151,7 @@ def _steps(target: PgType, spelling: Spelling, whole_digits: int, scale: int) ->
 
 
 def _exact_type(target: PgType, whole_digits: int, scale: int) -> tuple[str | None, int | None]:
-    """DuckDB's type, or None where it has none wide enough; and the decimals that it keeps."""
+    """Returns the DuckDB type (None if none is wide enough) and the number of decimals that it keeps."""
     if target.name in INTEGERS:
         return target.name, 0
     if target.size:
@@ -177,7 +178,7 @@ def significant_digits(text: str) -> str:
 
 
 def _float_steps(target: PgType) -> tuple[str, ...]:
-    """A float is exact when it agrees with the text in every digit that the text has."""
+    """Accepts a value only if the float, printed to as many digits as the text has, gives the same digits."""
     duck_type, safe_digits = FLOATS[target.name]
     text, number = f"{X}.text", f"{X}.number"
     written, stored = significant_digits(text), significant_digits(f"{number}::varchar")

@@ -1,4 +1,4 @@
-"""The types that have one spelling: text, booleans, identifiers, JSON and addresses."""
+"""Reads the types that need no sample: text, booleans, enums, UUIDs, bytes, JSON, addresses and intervals."""
 
 from tablefeed.coerce.reading import Reading, X, when
 from tablefeed.pgtype import JSON_TYPES, TEXT_TYPES, PgType
@@ -26,7 +26,7 @@ _SPAN_PART = (
     rf"|{_AMOUNT}:[0-5]\d(?::[0-5]\d(?:\.\d{{1,6}}0*)?)?)"
 )
 _ISO_SPAN = r"P(?:(?:-?\d{1,9}[YMWD])+|(?:-?\d{1,9}[YMWD])*T(?:-?\d{1,9}(?:\.\d{1,6})?[HMS])+)"
-# Postgres parses these itself; the patterns are there so that a bad value is a reject with a line.
+# Postgres parses these types. Checking the pattern first turns a bad value into a reject with a line number.
 _SHAPES = {
     "inet": _ADDRESS,
     "cidr": _ADDRESS,
@@ -36,20 +36,20 @@ _SHAPES = {
 
 
 def json_cast(kind: PgType) -> str:
-    """JSON may travel as text, and needs this cast for DuckDB to treat it as JSON."""
+    """JSON may be held as text, and then needs this cast for DuckDB to treat it as JSON."""
     return "::json" if kind.name in JSON_TYPES and not kind.array else ""
 
 
 def boolean_reading(is_inferred: bool) -> Reading:
     true, false = (("true",), ("false",)) if is_inferred else (_TRUE, _FALSE)
     in_words = [f"when lower({X}) in ({', '.join(map(literal, words))})" for words in (true, false)]
-    usual = f"when {X} = 'true' then true when {X} = 'false' then false"  # spares most rows lower()
+    usual = f"when {X} = 'true' then true when {X} = 'false' then false"  # skips lower() for most rows
     step = f"case {usual} {in_words[0]} then true {in_words[1]} then false end"
     return Reading(PgType("boolean"), (step,), "not true or false")
 
 
 def jsonb_text_reading(target: PgType) -> Reading:
-    """Of a key that an object has twice, jsonb would keep only the last value."""
+    """Rejects an object with a repeated key, because jsonb would silently keep only the last value."""
     objects = f"list_append(json_keys({X}, '$..*'), json_keys({X}))"
     repeats = f"list_filter({objects}, lambda keys: list_unique(keys) < len(keys))"
     step = f"case when {X} is not null and len({repeats}) = 0 then {X} end"
@@ -76,7 +76,7 @@ def other_reading(target: PgType) -> Reading:
     return Reading(target, (when(_SHAPES[target.name]),) if target.name in _SHAPES else (), complaint)
 
 
-# DuckDB's own test lets through NaN, a comma before a bracket and \u0000, all of which Postgres refuses.
+# DuckDB's json_valid accepts NaN, trailing commas and \u0000, all of which Postgres refuses.
 _STRING = r'"(?:[^"\\]|\\[^u]|\\u(?:[^0]...|0[^0]..|00[^0].|000[^0]))*"'
 _TOKEN = rf"(?:{_STRING}|true|false|null|-?\d[-+.eE\d]*|[\[{{])"
 _STRICT_JSON = (

@@ -1,4 +1,4 @@
-"""Settles every column's reading, first from a sample and then from the values that did not fit."""
+"""Plans how to read each column: first from a sample, then again with the values that did not fit."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -32,7 +32,7 @@ class Planner:
         self.plans = self._plan()
 
     def learn(self, misfits: Mapping[int, Values], is_last_chance: bool) -> bool:
-        """Takes the values that the plans did not, from the whole file. Says whether a plan changed."""
+        """Plans again with `misfits`, the values that failed to convert. Returns whether a plan changed."""
         before = self.plans
         for number, values in misfits.items():
             if number in self._samples:

@@ -1,4 +1,4 @@
-"""A reading: one way to turn a column's text into one type, exactly or not at all."""
+"""A reading is one way to convert a column's text to a type. Each value converts exactly or not at all."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,7 +10,7 @@ from tablefeed.column_memory import Remembered
 from tablefeed.pgtype import TEXT, PgType
 from tablefeed.sql import matches
 
-X = "\0"  # in a step's SQL: the value from the step before. No quoted literal holds this character.
+X = "\0"  # stands for the previous step's value in a step's SQL; no quoted literal holds this character
 
 Values = Mapping[str, int]  # some of a column's distinct texts, each with its count in the sample
 
@@ -21,13 +21,13 @@ class Doubt:
 
     value: str
     why: str  # completes a sentence that starts with the value
-    contradicts: bool = False  # earlier batches, so keeping the column as text is no way out
+    contradicts: bool = False  # it conflicts with earlier batches, so the column may not fall back to text
 
 
 @dataclass(frozen=True)
 class Reading:
     type: PgType
-    steps: tuple[str, ...] = ()  # SQL that gives NULL for what it cannot take exactly
+    steps: tuple[str, ...] = ()  # SQL expressions, applied in order; NULL means that the value does not fit
     complaint: str = ""  # completes "The value is …"
     doubt: Doubt | None = None
     note: str | None = field(default=None, compare=False)
@@ -37,7 +37,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class FullScan:
-    """Asks all of a column's values. A sample shows which spellings there are, but never decides between them."""
+    """Queries every value of a column. A sample shows which spellings occur, but only this picks one."""
 
     run: Callable[[str, tuple[str, ...]], Sequence[Any]]
     value: str  # SQL
@@ -67,7 +67,7 @@ class Clues:
     remembered: Remembered
     decimal: str | None = None  # set by the user
     neighbours: Mapping[str, str] = field(default_factory=dict)  # the findings of the file's other columns
-    wants_proof: bool = False  # another column is in doubt, so look for proof even where custom would do
+    wants_proof: bool = False  # another column is ambiguous, so scan this one for proof of the mark
     delimiter: str | None = None
     day_first: bool | None = None
     timezone: str | None = None
@@ -76,16 +76,16 @@ class Clues:
     real_dates: bool = False
     inferred: bool = False  # nobody chose the type, so it must not alter a value such as 007
     is_key: bool = False
-    is_parsed_json: bool = False  # the format's reader has checked it
+    is_parsed_json: bool = False  # the format's reader has already checked that it is valid JSON
 
 
 AS_TEXT = Reading(TEXT)
-NOTHING = "null::varchar"  # a step that takes no value, so that the whole column is looked at
+NOTHING = "null::varchar"  # a step that no value passes, which forces a look at the whole column
 
 
 @cache
 def compiled(pattern: str) -> re.Pattern[str]:
-    """Patterns are written so that Python, on a sample, and DuckDB, on every row, agree."""
+    """Uses ASCII classes, so that a pattern matches the same in Python (the sample) and DuckDB (all rows)."""
     return re.compile(pattern, re.ASCII)
 
 
@@ -94,7 +94,7 @@ def fitting(pattern: str, values: Values) -> list[str]:
 
 
 def are_typos(few: int, many: int) -> bool:
-    """Whether values with another spelling are slips, and not a sign that the column has two writers."""
+    """Whether the values with another spelling are few enough (one, or a tenth as many) to be mistakes."""
     return few < many and (few <= 1 or few * 10 <= many)
 
 

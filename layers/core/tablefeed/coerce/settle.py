@@ -41,7 +41,7 @@ def reading_for(target: PgType, values: Values, clues: Clues) -> Reading:
 
 
 def infer(values: Values, families: tuple[Family, ...], clues: Clues) -> Reading:
-    """The type that takes every value unaltered; text where there is none."""
+    """Infers the type that holds every value unchanged, or falls back to text."""
     if clues.format:
         return moment_reading(None, values, clues) or AS_TEXT
     if not values:
@@ -68,7 +68,7 @@ def as_text(note: str | None) -> Reading:
 
 
 def _why_text(values: Values, families: tuple[Family, ...], clues: Clues) -> str | None:
-    """Says which value keeps a column of mostly numbers or dates from being one."""
+    """For a column of mostly numbers or dates that stays text, names the value that is the cause."""
     common = dict(Counter(values).most_common(50))
     total = sum(common.values())
     for family, kind, read in (("number", "number", number_reading), ("moment", "date", moment_reading)):
@@ -87,7 +87,7 @@ def _why_text(values: Values, families: tuple[Family, ...], clues: Clues) -> str
 
 
 def _array_reading(target: PgType, values: Values, clues: Clues) -> Reading:
-    """Takes a JSON array or Postgres's own spelling, of one dimension, and gives the latter."""
+    """Reads a one-dimensional array written as [1, 2] or {1,2}, and gives it in Postgres's {1,2} form."""
     items = {item.strip('"'): 1 for value in values for item in compiled(_ITEM).findall(value)}
     items.pop("NULL", None), items.pop("null", None)
     tokens = f"regexp_extract_all({X}, {literal('(?s)' + _ITEM)})"

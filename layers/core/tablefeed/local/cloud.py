@@ -78,7 +78,7 @@ class LocalCloud:
         return events
 
     def pump(self) -> int:
-        """Gives load each waiting event once. Those that it hands back are queued again, and counted."""
+        """Passes each waiting event to load once. Requeues those that fail, and returns how many did."""
         again = [event for event in self.take_events() if self.invoke("load", event)["batchItemFailures"]]
         for event in again:
             client("sqs").send_message(QueueUrl=self.queue_url, MessageBody=event["Records"][0]["body"])

@@ -45,7 +45,7 @@ def run_example(cloud: LocalCloud, pipeline: Pipeline, samples: Path = SAMPLES) 
         sample = samples / f"{pipeline.name}.csv"
         cloud.drop(pipeline.name, sample.name, sample.read_bytes())
     else:
-        with suppress(PassingError):  # extract has left the reason for load to log
+        with suppress(PassingError):  # extract has saved the error in the bucket, and load will log it
             cloud.extract(pipeline.name)
     cloud.pump()
     receipts = recent_receipts(cloud.bucket, pipeline.name, limit=1)

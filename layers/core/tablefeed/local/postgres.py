@@ -65,7 +65,7 @@ class Postgres:
             raise UsageError(f"Postgres cannot make its folder in {self.folder}: {made.stderr.strip()}")
 
     def _launcher(self) -> list[str]:
-        """Lets the server's account pass through root's folders, such as /root, to reach its own."""
+        """A command prefix that lets the server's user traverse root's folders, such as /root."""
         parents = [*self.folder.parents, *self.programs.parents]
         closed = any(not parent.stat().st_mode & 0o001 for parent in parents)
         if not (self._account and closed and shutil.which("setpriv")):
@@ -120,7 +120,7 @@ class Postgres:
 def private_postgres(
     folder: Path | None = None, settings: Mapping[str, str] | None = None
 ) -> Iterator[Postgres]:
-    """With no folder, the data goes when the server stops."""
+    """Runs a server for the block. With no `folder`, its data is deleted when it stops."""
     with ExitStack() as stack:
         folder = folder or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="postgres-")))
         folder = folder.resolve()

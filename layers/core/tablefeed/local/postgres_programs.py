@@ -17,7 +17,7 @@ _INSTALLED = (
     "opt/homebrew/opt/postgresql*/bin",
     "usr/local/opt/postgresql*/bin",
 )
-# When root runs tablefeed another user runs Postgres, and could not enter root's home.
+# Under root, Postgres runs as another user, who cannot enter root's home folder.
 _OWN_PREFIX = (
     Path("/opt/tablefeed/postgres") if os.geteuid() == 0 else Path.home() / ".cache/tablefeed/postgres"
 )
@@ -61,7 +61,7 @@ def _version(folder: Path) -> int:
 
 
 def _installers() -> list[list[list[str]]]:
-    """Those that need no administrator come first."""
+    """The commands for each way to install Postgres here. Those that need no administrator come first."""
     create = ["create", "-y", "-q", "-p", str(_OWN_PREFIX), "--override-channels", "-c", "conda-forge"]
     condas = filter(shutil.which, ("micromamba", "mamba", "conda"))
     installers = [[[conda, *create, "postgresql"]] for conda in condas]

@@ -30,7 +30,7 @@ def _reply(path: str, samples: Path) -> tuple[str, bytes] | None:
 
 @contextmanager
 def sample_api(samples: Path) -> Iterator[str]:
-    """Gives its URL. The files are read for each request."""
+    """Serves the API and yields its URL. The files are read again for each request."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:

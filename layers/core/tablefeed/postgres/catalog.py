@@ -20,8 +20,8 @@ _KINDS = {"v": "a view", "m": "a materialized view", "f": "a foreign table"}
 @dataclass(frozen=True)
 class TableColumn:
     name: str
-    base_type: str  # without any domain
-    unbounded_type: str  # and without its length or precision
+    base_type: str  # the type, with any domain resolved to its base
+    unbounded_type: str  # `base_type` without its length or precision
     labels: list[str] | None
     required: bool
     has_default: bool
@@ -47,7 +47,7 @@ class Reference:
     oid: int
     cascades: bool
     may_read: bool
-    columns: list[list[str]]  # pairs: theirs, ours
+    columns: list[list[str]]  # pairs of (the referring table's column, this table's column)
 
 
 @dataclass
@@ -66,7 +66,7 @@ class Table:
     takes_new_columns: bool = False
     inferred: list[str] = field(default_factory=list)
     filled: list[str] = field(default_factory=list)  # inferred text columns that are known to hold values
-    declared_types: dict[str, list[str]] = field(default_factory=dict)  # those that were acted on, by column
+    declared_types: dict[str, list[str]] = field(default_factory=dict)  # the declarations applied, by column
     may_be_published: bool = False
     may_stage: bool = True  # this role may create temporary tables
 
@@ -76,13 +76,13 @@ class Table:
 
     @property
     def needed_columns(self) -> list[str]:
-        """Those that a batch must supply, unless a trigger may."""
+        """The required columns that a batch must supply. There are none if a trigger might fill them."""
         columns = [] if self.has_triggers else self.columns.values()
         return [c.name for c in columns if c.required and not (c.has_default or c.computed)]
 
     @property
     def empty_columns(self) -> list[str]:
-        """Those that may be text only because they have had no value yet."""
+        """The inferred columns that may be text only because they have had no value yet."""
         unseen = set(self.inferred) - set(self.filled) if self.may_alter else set()
         return [
             c.name for c in self.columns.values() if c.name in unseen and c.type == TEXT and not c.required
@@ -120,7 +120,7 @@ def exists(session: Session, name: str) -> bool:
 
 
 def describe(session: Session, name: str, to_write: bool = True) -> Table:
-    """Locks a table `to_write` against changes of shape, since binary COPY would store a stale type as garbage."""
+    """With `to_write`, locks the table against ALTER: binary COPY of an outdated type would store garbage."""
     sql = quoted_table(name)
     may_stage, oid, *found = session.run(
         "select has_database_privilege(current_database(), 'temporary'), oid, relkind, "

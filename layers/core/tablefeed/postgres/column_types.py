@@ -1,4 +1,4 @@
-"""Gives a column of a table that tablefeed created the type of its first values, or a newly declared one."""
+"""Changes column types in tables that tablefeed created: for first values, a new declaration, or to widen."""
 
 import json
 from collections.abc import Sequence
@@ -15,13 +15,13 @@ from tablefeed.postgres.session import Refusal, Session
 from tablefeed.sql import quoted
 from tablefeed.transform.declared_types import retyping
 
-MAX_REWRITTEN_BYTES = 10**9  # a load that can do without the change must not run out of time or disk for it
+MAX_REWRITTEN_BYTES = 10**9  # optional changes skip larger tables, to save the load's time and disk
 
 _GLANCED_ROWS = 1000
 
 
 class TypeKept(Exception):
-    """These columns cannot change. Nothing is wrong: the batch must be read again, in the table's types."""
+    """These columns must keep their types. This is no failure: the batch is read again in those types."""
 
     def __init__(self, table: Table, columns: Sequence[TypedColumn], why: str | None) -> None:
         self._table, self._columns = table, columns
@@ -32,13 +32,13 @@ class TypeKept(Exception):
         ]
 
     def record(self, session: Session) -> None:
-        """So that no later load tries again."""
+        """Records the attempt, so that no later load tries the same change."""
         _record_filled(session, self._table, [column.name for column in self._columns])
         note_declared(session, self._table, self._columns)
 
 
 def glance_at_empty_columns(session: Session, table: Table) -> None:
-    """Most text columns show a value in their first rows. The others are searched only when a type is at stake."""
+    """Records which columns have a value in the first rows. Others are scanned only before a type change."""
     if (names := table.empty_columns) and "select" in table.rights:
         counts = ", ".join(f"count({quoted(name)})" for name in names)
         found = session.run(f"select {counts} from (select * from {table.sql} limit {_GLANCED_ROWS}) as t")[0]
@@ -63,7 +63,7 @@ def note_declared(session: Session, table: Table, columns: Sequence[TypedColumn]
 def change_types(
     session: Session, table: Table, changed: Sequence[TypedColumn], scratch: Path | None
 ) -> list[str]:
-    """Gives notes. `scratch` is None if the table's rows need not be kept."""
+    """Returns notes for the report. `scratch` is None if the table's rows need not be kept."""
     known = {column.name: column for column in table.shape.columns or ()}
     declared = [c for c in changed if c.declared and known[c.name].follows(c.type)]
     first = [c for c in changed if c not in declared and known[c.name].is_empty]
@@ -72,7 +72,7 @@ def change_types(
         # Typing has converted every other column; a mismatch here would be stored as garbage.
         assert (table.columns[column.name].type, column.type) == (BIGINT, NUMERIC), column
     if optional := [*declared, *first]:
-        # First without the lock, since readers need not wait for a change that will not happen.
+        # Check before locking, so that readers do not wait for a change that will not happen.
         _require_safe(session, table, declared if scratch else [], first, scratch)
         session.run(f"lock table {table.sql} in access exclusive mode")
         _require_safe(session, table, declared if scratch else [], first, scratch)
@@ -118,12 +118,12 @@ def _require_safe(
 
 
 def _why_lossy(session: Session, table: Table, column: TypedColumn) -> str | None:
-    """A value is unaltered if it can be cast there and back."""
+    """Why the new type would change a stored value, or None if every value survives a cast there and back."""
     name, old = quoted(column.name), table.columns[column.name]
     altered = f"{name}::text::{column.type}::text::{old.base_type} is distinct from {name}"
     if {old.type.name, column.type.name} <= set(NUMBER_TYPES):  # 5 and 5.00 are one number
         altered = f"{name}::text::{column.type}::text::numeric <> {name}::text::numeric"
-    elif column.type.name in NUMBER_TYPES:  # it may have stayed text because it may be thousands
+    elif column.type.name in NUMBER_TYPES:  # it may be text because 1.234 is ambiguous
         altered += f" or {name}::text ~ '^{AMBIGUOUS}$'"
     if column.type.name in ("timestamptz", "timetz") and old.type.name in ("date", "timestamp", "time"):
         altered = f"{name} is not null"  # it would gain the session's zone

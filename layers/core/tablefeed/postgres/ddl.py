@@ -1,4 +1,4 @@
-"""Creates a destination table, or lets one that tablefeed created follow the data."""
+"""Creates a destination table, and adds or retypes columns in one that tablefeed created."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from tablefeed.sql import literal, quoted, table_parts
 
 
 def create(session: Session, table: Table, rows: Typed, key: list[str], had_input: bool) -> Table:
-    """`had_input` says that the sources had rows, so the columns are real even if a transform kept none."""
+    """`had_input` means that the sources had rows, so the columns can be trusted even if none are left."""
     if not had_input and rows.rows == 0 and not all(column.declared for column in rows.columns):
         names = ", ".join(column.name for column in rows.columns[:10])
         raise RunError(
@@ -37,7 +37,7 @@ def create(session: Session, table: Table, rows: Typed, key: list[str], had_inpu
 
 
 def _create_schema(session: Session, name: str) -> None:
-    """It reads the catalog, since Postgres's cache would miss a schema made while this waited its turn."""
+    """Reads pg_namespace, since Postgres's cache would miss a schema created while waiting for the lock."""
     exists = f"select exists (select from pg_namespace where nspname = {literal(name)})"
     if not session.value(exists):
         session.run(

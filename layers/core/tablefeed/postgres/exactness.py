@@ -1,7 +1,7 @@
-"""Proves that Postgres alters no value that it parses from text.
+"""Checks that Postgres changes no value that it parses from text.
 
-Arrays, composites, ranges and domains are taken apart, as the catalog describes them. Each part must then
-read back from its type as it was written.
+Arrays, composites, ranges and domains are split into their parts, as the catalog describes them. Each part is
+cast to its type and back to text, and must come back as it was written.
 """
 
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ _RANGE = literal(r'[[(](?:"(?:[^"\\]|\\.)*"|[^])"])*[])]')
 _DATE = r"\d{4}-\d\d-\d\d"
 _CLOCK = r"\d\d?:\d\d(:[0-5]\d(\.\d{1,6}0*)?)?"
 _OFFSET = r" ?(Z|UTC|[-+]\d\d(:?\d\d)?)"
-# Spellings that these types take exactly, though they print another.
+# Input forms that these types store exactly, although they print the value differently.
 _EXACT_SPELLINGS = {
     "date": f"{_DATE}([ T]00:00(:00)?)?",
     "time": _CLOCK,
@@ -56,12 +56,12 @@ class Altered:
 
 
 def needs_proof(column: TableColumn) -> bool:
-    """Typing has proved the rest."""
+    """Only sized types and types unknown to tablefeed need this check. Typing has checked the others."""
     return column.base_type != column.unbounded_type or not column.type.is_known
 
 
 def first_altered(session: Session, table: str, column: TableColumn, oid: int) -> Altered | None:
-    """`table` holds the column as text that its type is known to accept."""
+    """Finds a value that Postgres would change. `table` holds the column as text that its type accepts."""
     kind, modifier = session.run(
         "select atttypid, atttypmod from pg_attribute where attrelid = :oid and attname = :name",
         oid=oid,
@@ -104,7 +104,7 @@ def _simple_parts(
 
 
 def _fits_size(name: str, unbounded: str, own_name: str) -> str:
-    """A cast to a type with a size rounds or cuts where COPY would refuse."""
+    """SQL that checks a value against a size such as varchar(5), since a cast silently rounds or cuts."""
     compared = "" if own_name in ("numeric", "bpchar") else "::text"  # their padding is no change of value
     return f"written::{name}{compared} = written::{unbounded}{compared}"
 
@@ -124,7 +124,7 @@ def _reads_back(name: str, own_name: str, category: str) -> str:
 
 
 def _words(text: str) -> str:
-    """Its words in any case, and its numbers by value. The type is free to choose order and punctuation."""
+    """SQL for the text's words and numbers, normalized. A type may change their order and punctuation."""
     return (
         "select case when word[1] ~ '^[[:alpha:]]' then word[1] else trim_scale(word[1]::numeric)::text end "
         f"from regexp_matches(lower({text}), {_WORDS}, 'g') as word"

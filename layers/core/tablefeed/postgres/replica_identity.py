@@ -1,4 +1,4 @@
-"""A table that a publication holds must tell subscribers which row an update or a delete means."""
+"""Checks that a published table has a replica identity, which Postgres needs to update or delete its rows."""
 
 from typing import Literal
 
@@ -20,7 +20,7 @@ _LACKING = """
 
 
 def check_identity(session: Session, table: Table, change: Change) -> list[str]:
-    """Gives the statements that tablefeed will run on a table of its own, and refuses any other that needs them."""
+    """Returns the statements that add a missing identity. Raises if tablefeed may not alter the table."""
     if not table.may_be_published:
         return []
     lacking = session.run(_LACKING.format(change=change), table=table.oid)

@@ -13,9 +13,10 @@ _IN_USE = "0A000"  # by a view, a policy or a generated column
 
 
 def retype(session: Session, table: Table, types: Mapping[str, PgType], scratch: Path | None) -> None:
-    """ALTER TYPE writes every row anew, which hides them all from an older snapshot.
+    """A plain ALTER TYPE rewrites every row, so a reader with an older snapshot would see an empty table.
 
-    So the rows wait in `scratch` and come back by COPY FREEZE. It is None when they are about to be replaced.
+    Instead, the rows are saved to `scratch` and restored with COPY FREEZE. Pass None if they need not be
+    kept.
     """
     alter = retyping(table.name, types)
     if scratch and not (table.can_truncate and not table.has_triggers):

@@ -19,7 +19,7 @@ def check_rights(table: Table, supplied: list[str], restarts: bool) -> None:
                 f"The batch supplies {table.name}.{column.name}, so its sequence must move past those values. "
                 f"Have its owner run  grant usage, update on sequence {column.sequence} to ROLE."
             )
-        # setval would do for a role that does not own it, but a rollback does not undo setval.
+        # setval needs no ownership, but it is not used here because a rollback does not undo it.
         if column.name not in supplied and restarts and not (table.is_owned or table.has_row_security):
             raise RunError(
                 f"replace restarts the numbers of {table.name}.{column.name}, which only the table's owner may do. "
@@ -28,13 +28,13 @@ def check_rights(table: Table, supplied: list[str], restarts: bool) -> None:
 
 
 def restart(session: Session, table: Table) -> None:
-    """Rows that row security hides are still there, and keep their numbers."""
+    """Restarts the sequences, except under row security: hidden rows remain, and keep their numbers."""
     for column in _numbered(table) if table.is_owned and not table.has_row_security else []:
         session.run(f"alter sequence {column.sequence} restart")
 
 
 def move_past(session: Session, table: Table, supplied: list[str]) -> None:
-    """Otherwise a later insert would be given a number that the batch has used. No rollback undoes it."""
+    """Moves sequences past the batch's values, so no later insert reuses one. A rollback does not undo it."""
     for column in _numbered(table):
         if column.name in supplied:
             session.run(

@@ -1,4 +1,4 @@
-"""Connects to Postgres, and sorts its errors into those that may pass and those that will not."""
+"""Connects to Postgres, and sorts its errors into those worth retrying and those that are final."""
 
 import ipaddress
 import os
@@ -18,7 +18,7 @@ SSL_MODES = ("disable", "prefer", "require", "verify-ca", "verify-full")
 
 FOREIGN_KEY_VIOLATION = "23503"
 
-# Connection trouble, conflicts, lack of resources, shutdowns, lock timeouts, and a failover's read-only spell.
+# SQLSTATEs for connection trouble, conflicts, low resources, shutdowns, lock timeouts and read-only failover.
 _RETRYABLE = ("08", "40", "53", "57", "58", "55P03", "55006", "25006", "25P03")
 _RESET_ON_CLOSE, _CLOSE_IN_ORDER = struct.pack("ii", 1, 0), struct.pack("ii", 0, 0)
 
@@ -71,7 +71,7 @@ class Database:
 
     @contextmanager
     def connect(self) -> Iterator["Session"]:
-        """Closing is the only sure way to end a failed COPY, so nothing reuses a connection."""
+        """Opens a new connection each time. None is reused, as only closing is sure to end a failed COPY."""
         import pg8000.native
 
         try:
@@ -93,9 +93,9 @@ class Database:
             except (pg8000.Error, OSError) as error:
                 raise self._unreachable(error) from None
             wire = connection._usock  # TLS has replaced `link`
-            wire.settimeout(None)  # the limit was for logging in
-            # A busy server reads no goodbye, and an orderly close queues behind unsent rows. Only a reset
-            # frees its locks at once, so that is how the socket ends, even if this process is killed.
+            wire.settimeout(None)  # the timeout was only for logging in
+            # A busy server does not read a Terminate message, and a normal close waits behind unsent rows.
+            # Only a TCP reset frees its locks at once, so make that the default, even if we are killed.
             wire.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
             session = Session(connection)
             try:
@@ -130,7 +130,7 @@ class Database:
 
         context = ssl.create_default_context(cafile=None if self.ca_file == "system" else self.ca_file)
         context.check_hostname = self.sslmode == "verify-full"
-        # Python 3.13's strict mode refuses authorities that libpq, and RDS's older roots, are content with.
+        # Python 3.13's strict mode refuses CAs that libpq accepts, such as RDS's older roots.
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         return context
 
@@ -173,7 +173,7 @@ class Session:
         return rows[0][0] if rows else None
 
     def count(self, sql: str, stream: Iterable[bytes] | None = None) -> int:
-        """The rows that the statement wrote."""
+        """Runs a statement, and returns how many rows it wrote."""
         self.run(sql, stream=stream)
         return int(self._connection.row_count)
 

@@ -16,7 +16,7 @@ _ISO_TIME = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]|$)"
 
 @dataclass(frozen=True)
 class Ranking:
-    """NULL is older than any value."""
+    """SQL that orders a row's versions by one column. NULL is older than any value."""
 
     column: TableColumn
     as_text: bool  # the pipeline says that the values sort as they are written

@@ -1,4 +1,4 @@
-"""Stops a load in time to roll back and say so, before Lambda stops it without a word."""
+"""Stops a load early enough to roll back and report, before Lambda kills it with no message."""
 
 import signal
 import threading
@@ -11,7 +11,7 @@ from tablefeed.errors import PassingError
 
 OUT_OF_TIME = "The load ran out of time and was rolled back. Give the function more time or memory."
 
-_AGAIN_SECONDS = 0.5  # the first alarm may be taken for a bad value, which starts a second reading
+_AGAIN_SECONDS = 0.5  # the alarm repeats, as the first may be mistaken for a bad value and cause a retry
 
 
 class _Expired(BaseException):
@@ -24,7 +24,7 @@ def seconds_left(deadline: float) -> float:
 
 @contextmanager
 def interrupting(engine: Engine, deadline: float | None) -> Iterator[None]:
-    """DuckDB looks for signals only between tasks, and one task can last for hours."""
+    """Interrupts DuckDB at the deadline. It checks for signals only between tasks, which can last hours."""
     if deadline is None:
         yield
         return
@@ -47,7 +47,7 @@ def interrupting(engine: Engine, deadline: float | None) -> Iterator[None]:
 
 @contextmanager
 def until(deadline: float | None) -> Iterator[None]:
-    """Only a signal can end a user's function, and only the main thread gets signals."""
+    """Fails the block at the deadline. Only a signal can stop user code, and only in the main thread."""
     if deadline is None:
         yield
         return

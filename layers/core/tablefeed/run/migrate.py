@@ -39,7 +39,7 @@ def migrate(session: Session, folder: Path = MIGRATIONS) -> None:
 
 
 def check_run_log(session: Session) -> str:
-    """Says what the next load will find, without changing anything."""
+    """Describes the state of the run log for `check`, without changing anything."""
     tables = session.run(
         "select relname, pg_has_role(relowner, 'usage') and has_schema_privilege(relnamespace, 'create'), "
         "has_schema_privilege(relnamespace, 'usage') and (select bool_and(has_table_privilege(c.oid, needed)) "

@@ -1,4 +1,4 @@
-"""The pipeline that `check` tries, with columns and no rows in place of whatever has no sample."""
+"""Builds the pipeline that `check` tries. A source with no sample is replaced by columns with no rows."""
 
 from collections.abc import Collection, Mapping
 from decimal import Decimal
@@ -13,7 +13,7 @@ from tablefeed.transform.wiring import Wiring
 def stand_in(
     pipeline: Pipeline, wiring: Wiring, sampled: Collection[str], shapes: Mapping[str, TableShape]
 ) -> Pipeline:
-    """A Python function is left out unless every source has a sample, since it may not expect no rows."""
+    """The Python function is called only if every source has a sample, since it may fail on empty input."""
     calls_function = pipeline.sources.keys() <= set(sampled)
     sources, destinations = dict(pipeline.sources), []
     for destination in pipeline.destinations:
@@ -46,7 +46,7 @@ def _has_unknown_input(
 
 
 def _with_destination_columns(source: Source, destination: Destination, shape: TableShape) -> Source:
-    """A file may have any column that the destination takes, whether or not the source declares it."""
+    """Adds the destination's columns to the source, since a real file may have them undeclared."""
     if not (source.columns or destination.columns) and shape.takes_new:
         return source
     asked = [column.from_ or name for name, column in destination.columns.items()]

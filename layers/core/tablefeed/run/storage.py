@@ -23,17 +23,17 @@ class Storage(Protocol):
         """Gives each part's bytes as a local file, in the same order."""
 
     def keep_rejects(self, report: Report, file: Path) -> str:
-        """Stores a run's rejects, before the commit, and says where."""
+        """Stores a run's rejects before the commit, and returns their location."""
 
     def hold(self, report: Report, name: str, file: Path) -> str:
-        """Stores a file destination out of readers' sight, before the commit, and says where."""
+        """Stores an output file where readers will not see it, before the commit. Returns its location."""
 
     def publish(self, report: Report, name: str, held: str) -> str:
-        """Puts a held file in its place, after the commit, and says where. It may be called twice."""
+        """Moves a held file into place after the commit, and returns its location. Safe to repeat."""
 
 
 class Folder:
-    """Storage for a run by hand. Its batches are files that the user has already."""
+    """Storage for a run from the command line. Its batches are local files."""
 
     def __init__(self, output: Path, state: Path) -> None:
         self._output = output
@@ -60,7 +60,7 @@ class Folder:
         with _writing(place):
             if Path(held).exists() or not place.exists():
                 Path(held).replace(place)
-            # What other runs hold there is older, or was never committed.
+            # Files that other runs held for this place are older or were never committed, so delete them.
             for stale in place.parent.glob(glob.escape(_held_prefix(report, place)) + "?" * 8):
                 stale.unlink()
         return str(place)
@@ -72,7 +72,7 @@ class Folder:
 
 
 def _held_prefix(report: Report, place: Path) -> str:
-    """Beside its place, so that publishing is one rename."""
+    """A held file is hidden in the folder of its final place, so that publishing is one rename."""
     return f".{place.name}.{report.pipeline}."
 
 

@@ -1,7 +1,7 @@
-"""Tells the table from the totals and notes below it.
+"""Separates a table's data from the totals and notes below it.
 
-A row is left out if it holds the sums or the count of rows, or if it lacks the table's shape and comes after
-the table's end: a gap, a ruled line, or such totals. Wording alone only makes a row a reject.
+A row is skipped if it holds the column sums or the row count. It is also skipped if it lacks the table's
+shape and follows a gap, a ruled line or such totals. A row that only reads like a footer is rejected instead.
 """
 
 import re
@@ -42,7 +42,7 @@ _NOTE = re.compile(
 @dataclass(frozen=True)
 class Tail:
     data: list[Row]
-    below: list[Row]  # each is skipped or rejected, once the whole table can be asked
+    below: list[Row]  # possible footer rows, which `settle_footer` later skips or rejects
     apart: frozenset[int] = frozenset()  # the lines that have a gap above them
 
 
@@ -101,7 +101,7 @@ def _may_be_data(row: Row, layout: Layout) -> bool:
 
 
 def _above(row: Row, layout: Layout) -> list[Row]:
-    """The first rows of data, to compare it with."""
+    """The table's first data rows that come before `row`, to compare it with."""
     return [r for r in layout.body if r.line < row.line and (r.filled > 1 or layout.width == 1)]
 
 
@@ -119,7 +119,7 @@ def _is_ruled_line(row: Row, layout: Layout) -> bool:
 
 
 def _lacks_shape(row: Row, layout: Layout) -> bool:
-    """Whether it can be neither a row of the table, nor one that is cut short or has a bad value."""
+    """Whether the row cannot be data, even allowing for one that is cut short or has a bad value."""
     above = _above(row, layout)
     has_misplaced_words = bool(words_over_values(row, above))
     if len(row.cells) <= max(layout.headers):
@@ -145,7 +145,7 @@ def _reads_as_note(row: Row) -> bool:
 
 def _end_of_data(rows: list[Row], layout: Layout, apart: frozenset[int]) -> int:
     end = len(rows)
-    is_in_notes = False  # a note lower down speaks for the lone cells between it and a gap
+    is_in_notes = False  # once a note is found, single-cell rows between it and a gap above are notes too
     for at in reversed(range(len(rows))):
         row, text = rows[at], "".join(rows[at].cells)
         if _is_ruled_line(row, layout) and row not in layout.body[:1]:
@@ -170,12 +170,12 @@ def _end_of_data(rows: list[Row], layout: Layout, apart: frozenset[int]) -> int:
 def settle_footer(
     cells: Cells, tail: Tail, layout: Layout, context: ReadContext, pads_blank_rows: bool
 ) -> None:
-    """Skips what is proved not to be data, and rejects what only may not be: a firm can be called Total."""
+    """Skips rows that are proved not to be data, and rejects doubtful ones: a company can be named Total."""
     if context.settings.footer is not None:
         return
     has_totals = any(totals.has_label(row, totals.TOTAL) for row in tail.below)
     below = tail.below if has_totals else [*_split_off_sums(cells, tail, layout, context), *tail.below]
-    # Single words, where the table has words too, may be rows that were cut off or left unfinished.
+    # A single word in a text column may be a data row that was cut off, so it does not count as a note.
     are_notes = any(_reads_as_note(row) or words_over_values(row, _above(row, layout)) for row in below)
     sums, notes, doubtful, has_ended = [], [], [], False
     for row in below:
@@ -218,7 +218,7 @@ def _reject_reason(row: Row, layout: Layout) -> str:
 def _cannot_be_data(
     row: Row, cells: Cells, layout: Layout, context: ReadContext, may_be_padded: bool
 ) -> bool:
-    """A spreadsheet pads a note to the table's width. It is no row if every row has more than that one cell."""
+    """Spreadsheets pad notes to full width, so one filled cell is a note if all data rows fill more."""
     if _is_ruled_line(row, layout) or _lacks_shape(row, layout):
         return True
     if not (may_be_padded and _is_lone_text(row)):
@@ -228,7 +228,7 @@ def _cannot_be_data(
 
 
 def _split_off_sums(cells: Cells, tail: Tail, layout: Layout, context: ReadContext) -> list[Row]:
-    """Takes the last rows out of the data again, from one that is shaped like data but holds the sums."""
+    """If one of the last data rows holds the sums, removes it and the rows below, and returns them."""
     for count, row in enumerate(reversed(tail.data[-_ROWS_BELOW_TOTALS:]), 1):
         kept = (cells.rows or 0) - count
         is_labelled = any(totals.TOTAL.fullmatch(cell) and "sub" not in cell.lower() for cell in row.cells)
@@ -251,7 +251,7 @@ def _split_off_sums(cells: Cells, tail: Tail, layout: Layout, context: ReadConte
 
 
 def refuse_second_table(row: Row, layout: Layout, context: ReadContext, file: str) -> None:
-    """`row` is one of the data's, with a gap above it."""
+    """Raises if `row`, a data row with a gap above it, looks like the header of another table."""
     if context.settings.footer == 0 or row.filled < 2 or any(map(kind_of, row.cells)):
         return
     names = [cell_at(row, position) for position in layout.headers]

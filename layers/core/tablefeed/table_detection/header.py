@@ -1,7 +1,7 @@
 """Finds the row where a table starts, and whether that row is a header.
 
-A row is passed over only if it stands above the header and lacks the table's shape. Where a file has two
-readings that load different rows, it is refused with the setting that decides.
+A row is skipped only if it is above the header and lacks the table's shape. If two choices of header would
+load different rows, the file is refused, and the error names the setting that decides.
 """
 
 from collections import Counter
@@ -33,7 +33,7 @@ _LONGEST_SUMMARY = 15
 
 
 def row_with_names(rows: list[Row], expected: Sequence[str]) -> int | None:
-    """The row that holds the names which the pipeline or the table has."""
+    """The index of the row that holds the column names which the pipeline or the table expects, if any."""
     keys = set(map(match_key, expected))
     best, most, width = None, 0, usual_width(rows) if keys else 0
     for index, row in enumerate(rows[:TITLE_ROWS] if keys else []):
@@ -47,7 +47,7 @@ def row_with_names(rows: list[Row], expected: Sequence[str]) -> int | None:
 
 
 def refuse_data_above(rows: list[Row], header: int, file: str) -> None:
-    """ExistingColumn names prove which row is the header, but not that the rows above it are titles."""
+    """Raises if a row above the header looks like data. Known names find the header, but prove no more."""
     names, body, is_apart = rows[header], rows[header + 1 :], set_apart(rows)[header]
     for row in rows[:header]:
         if len(row.cells) == len(names.cells) and not _is_title(row, body) and row.cells != names.cells:
@@ -77,13 +77,13 @@ def is_header(row: Row, body: list[Row], file: str) -> bool:
 
 
 def _has_only_missing_values(row: Row, typed: set[int]) -> bool:
-    """Whether it has only blanks, or marks such as NA, where the rows below have their values."""
+    """Whether the row has only blanks or placeholders such as NA in the `typed` columns."""
     cells = [cell_at(row, position) for position in typed]
     return bool(cells) and all(cell in ("", "NA") or kind_of(cell) == "missing" for cell in cells)
 
 
 def is_second_tier(upper: Row, lower: Row, body: list[Row]) -> bool:
-    """Whether the same names stand under each of several groups, as Count and Rate do under Male and Female."""
+    """Whether two rows form one header, with Count and Rate repeated under Male and Female, for example."""
     if len(upper.cells) != len(lower.cells) or not is_labels(upper):
         return False
     groups: dict[str, list[str]] = {}
@@ -136,7 +136,7 @@ def first_table_row(rows: list[Row], file: str, may_be_header: bool) -> int:
 
 
 def _rival_rows(above: list[Row], row: Row, body: list[Row], used: list[int]) -> list[Row]:
-    """The rows above `row` that could be part of the table."""
+    """The rows above `row` that could be part of the table, which would mean that `row` is not its header."""
     if len(used) == 1:
         return above
     return [
@@ -151,14 +151,14 @@ def _rival_rows(above: list[Row], row: Row, body: list[Row], used: list[int]) ->
 
 
 def _is_title(row: Row, body: list[Row]) -> bool:
-    """One cell, a label and its value such as `Account:,4711`, or a comment with commas in it."""
+    """A title is one cell, a label and its value such as `Account:,4711`, or a comment with commas in it."""
     is_labelled = row.filled == 2 and row.cells[0].endswith(":") and not "".join(row.cells[1:]).endswith(":")
     is_comment = row.text.startswith("# ") and is_prose(row, body)
     return row.filled == 1 < len(row.cells) or is_labelled or is_comment
 
 
 def _ends_titles(title: Row, row: Row, body: list[Row], is_apart: bool) -> bool | None:
-    """None if the last title could as well be a header that names too few columns."""
+    """Whether `row` is the header below `title`. None if `title` could be a header with too few names."""
     is_comment = title.text.startswith(("#", "```"))
     if is_apart or is_comment or not is_labels(title) or title.cells[0].endswith(":"):
         return True
@@ -172,7 +172,7 @@ def _ends_titles(title: Row, row: Row, body: list[Row], is_apart: bool) -> bool 
 
 
 def _are_summary(rivals: list[Row], row: Row, body: list[Row], is_apart: bool) -> bool | None:
-    """Whether rows as wide as the table are export details, with `row` the header. None if they may be."""
+    """Whether `rivals` are a block of export details above the header, `row`. None if that is unclear."""
     if any(len(other.cells) == len(body[0].cells) and is_like(other, body) for other in rivals):
         return False
     typed = typed_columns(body)

@@ -27,8 +27,8 @@ class Layout:
     width: int  # fields in a usual row
     has_header: bool
     body: list[Row]  # the data rows among the first ones
-    above: list[Row]  # all that comes before the data
-    faulty_rows: int  # rejected among those above
+    above: list[Row]  # every row before the data, including the header
+    faulty_rows: int  # how many of the rows in `above` were rejected
     findings: dict[str, object]
 
     @property
@@ -38,7 +38,7 @@ class Layout:
 
 
 def find_layout(rows: list[Row], context: ReadContext, file: str) -> Layout:
-    """`rows` start below any lines that `skip` names."""
+    """`rows` are the file's first rows, without any lines that `read.skip` leaves out."""
     settings = context.settings
     filled = [row for row in rows if row.filled]
     if not filled:
@@ -72,7 +72,7 @@ def find_layout(rows: list[Row], context: ReadContext, file: str) -> Layout:
 
 
 def _find_start(rows: list[Row], context: ReadContext, file: str) -> tuple[int, bool]:
-    """The table's first row, and whether that is a header."""
+    """Returns the index of the table's first row, and whether that row is a header."""
     settings, is_given = context.settings, context.settings.skip is not None
     may_be_header = settings.header is not False
     named = row_with_names(rows[:1] if is_given else rows, context.expected) if may_be_header else None
@@ -109,17 +109,17 @@ def _columns(header: list[str] | None, body: list[Row]) -> tuple[dict[int, str],
     if usual == len(cells) + 1 and usual - 1 in used and is_numbered:
         cells = ["", *cells]  # R writes no name over its row numbers
     headers = {i: cell for i, cell in enumerate(cells) if cell or i in used}
-    # Rows may end in more or fewer separators than the header, as long as nothing follows them.
+    # Data rows may have more or fewer trailing separators than the header, if the extra cells are empty.
     rows_fit = usual > max(headers) and max(used, default=0) < len(cells)
     return headers, usual if rows_fit else len(cells)
 
 
 def filler_test(headers: dict[str, str]) -> str:
-    """SQL that is true for a row of bare separators, or for the header again, as in joined exports."""
+    """SQL that is true for a row of only separators, or for a repeated header, as in concatenated exports."""
     if len(headers) == 1:
         return "false"
     cells = ", ".join(headers)
-    # Each test is led by a cheap one on a single column, which settles nearly every row.
+    # Each test starts with a cheap check of one column, which rules out nearly every row.
     lead = max(headers, key=lambda cell: bool(headers[cell]))
     test = f"when {lead} is null or {lead} < '!' and trim({lead}) = '' then trim(concat({cells}), ' \t') = ''"
     if headers[lead]:

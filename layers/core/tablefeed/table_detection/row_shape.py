@@ -23,7 +23,7 @@ class Row:
     start: int = 0
     end: int = 0
     lines: int = 1
-    broken: bool = False  # a quote opens and does not close properly; the cells are of its first line
+    broken: bool = False  # a quote is not closed properly, so `cells` holds only the row's first line
 
     @property
     def filled(self) -> int:
@@ -31,7 +31,7 @@ class Row:
 
 
 def _pattern_of(cell: str) -> str | None:
-    """As `kind_of`, but codes such as A-17 and A-204 have a kind too."""
+    """Like `kind_of`, but also gives codes a pattern: A-17 and A-204 are both A-9."""
     return kind_of(cell) or (_DIGITS.sub("9", cell) if len(cell) < 80 and _DIGITS.search(cell) else None)
 
 
@@ -40,14 +40,14 @@ def cell_at(row: Row, position: int) -> str:
 
 
 def set_apart(rows: Sequence[Row]) -> list[bool]:
-    """For each row, whether more blank lines are above it than the file puts between all rows."""
+    """For each row, whether it has more blank lines above it than the file has between all of its rows."""
     gaps = [below.line - above.line - above.lines for above, below in pairwise(rows)]
     usual = min(gaps, default=0) if len(gaps) > 1 else 0
     return [False, *(gap > usual for gap in gaps)][: len(rows)]
 
 
 def table_rows(rows: Sequence[Row]) -> list[Row]:
-    """The rows of the table's width. Titles and notes may outnumber them, so those get no vote."""
+    """The rows that have the table's width. One-cell titles and notes are ignored, as they may be many."""
     if several := [row for row in rows if row.filled > 1]:
         alike = _of_commonest_width(several)
         first, last = rows.index(alike[0]), rows.index(alike[-1])
@@ -88,12 +88,12 @@ def is_labels(row: Row) -> bool:
 
 
 def could_be_a_name(cell: str) -> bool:
-    """Dates and years head the columns of a cross table."""
+    """Words can be column names, and so can dates and years, as in a pivot table."""
     return kind_of(cell) in (None, "date") or bool(_YEAR.fullmatch(cell))
 
 
 def _has_numbered_labels(row: Row) -> bool:
-    """Years in order across the top of a cross table, or the 0, 1, 2 that pandas gives unnamed columns."""
+    """Whether the row has years in order, as in a pivot table, or pandas's default names 0, 1, 2."""
     values = [cell for cell in row.cells if kind_of(cell)]
     if row.cells == ["", *map(str, range(len(values)))]:
         return len(values) > 1
@@ -138,17 +138,17 @@ def _is_heading_year(row: Row, position: int, body: Sequence[Row]) -> bool:
 
 
 def heads_values(row: Row, body: Sequence[Row]) -> bool:
-    """Whether it has words over columns of values, as a header has and a data row has not."""
+    """Whether the row looks like a header: it has words above columns of numbers, dates and the like."""
     return is_labels(row) and bool(words_over_values(row, body))
 
 
 def is_like(row: Row, body: Sequence[Row]) -> bool:
-    """Whether it has the values that the rows of the body have."""
+    """Whether the row looks like data: its cells are of the same kinds as those in `body`."""
     return bool(values_over_values(row, body)) and not words_over_values(row, body)
 
 
 def is_prose(row: Row, body: Sequence[Row]) -> bool:
-    """Whether its commas are a sentence's: each has a space after it, and the table's have none."""
+    """Whether the row reads as a sentence: a space follows each of its commas, unlike in the table's rows."""
     return all(
         (len(other.cells) > 1 and other.text.strip() == ", ".join(other.cells)) == (other is row)
         for other in (row, *body[:1])

@@ -1,4 +1,4 @@
-"""Proves from the whole table that a row below it holds its sums, or its count of rows."""
+"""Checks against the whole table whether a row below it holds the column sums or the row count."""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ NAMES_A_TOTAL = re.compile(r"(?:grand |sub-?)?totals?\b.*|.* (?:sub-?)?total", r
 
 _COUNT = re.compile(r"\b(?:rows?|records?|lines?|count|total|trailer|trl|eof|end)\b", re.I)
 _SUMS_CHECKED = 20
-_SMALLEST_SUM = 10  # 3 below 1 and 2 is chance
+_SMALLEST_SUM = 10  # a small sum, such as 3 below 1 and 2, may be a coincidence
 _MOST_ROUNDING = 0.002
 
 
@@ -30,7 +30,7 @@ def has_label(row: Row, label: re.Pattern[str]) -> bool:
 
 
 def may_hold_the_sums(row: Row, above: Sequence[Row]) -> bool:
-    """Spares nearly every file a pass over its rows: a sum is no less than some of its parts, if none is negative."""
+    """A cheap test that saves most files a full scan: with no negatives, a total is >= the sum of `above`."""
     verdicts = []
     for position, cell in enumerate(row.cells):
         if kind_of(cell) == "number" and len(above) > 2:
@@ -40,7 +40,7 @@ def may_hold_the_sums(row: Row, above: Sequence[Row]) -> bool:
 
 
 def _rough_value(cell: str) -> float:
-    """Takes a mark before three digits for thousands."""
+    """The cell's approximate number. A separator before exactly three digits is taken for thousands."""
     ungrouped = re.sub(r"[., ](?=[0-9]{3}(?![0-9]))", "", cell)
     found = re.search(r"[0-9]+(?:\.[0-9]+)?", ungrouped.replace(",", "."))
     return float(found[0]) * (-1 if "-" in cell or "(" in cell else 1) if found else 0
@@ -62,7 +62,7 @@ def counts_the_rows(row: Row, cells: Cells, context: ReadContext) -> bool:
 
 
 def holds_the_sums(row: Row, relation: str, cells: Cells, layout: Layout, context: ReadContext) -> bool:
-    """Whether most of its numbers are the sums of their columns. One may be so by chance, or count the rows."""
+    """Whether most of the row's numbers are column sums. One may match by chance, or be the row count."""
     numbers = [
         (field.text, cell)
         for position, field in zip(layout.headers, cells.fields, strict=True)

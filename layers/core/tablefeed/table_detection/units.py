@@ -1,4 +1,4 @@
-"""Notices a row of units under the header. Only its wording speaks for that, so it is never dropped unasked."""
+"""Detects a row of units under the header. This is a guess from wording, so the row is not just skipped."""
 
 import re
 from collections.abc import Sequence
@@ -20,11 +20,11 @@ def is_underline(row: Row) -> bool:
 
 
 def may_be_units(row: Row, body: Sequence[Row]) -> bool:
-    """Whether it has units over the columns of values, and nothing over the columns of words."""
+    """Whether the row has units such as kg above the typed columns, and nothing above the text columns."""
     cells = {position: cell for position, cell in enumerate(row.cells) if cell and cell != "-"}
     if any(map(kind_of, cells.values())):
         return False
     typed = typed_columns(body)
     units = [cell for cell in cells.values() if _UNIT.fullmatch(cell)]
-    is_lone_word = len(units) == 1 and units[0].isalpha() and "" not in row.cells  # size L above 42 and 44
+    is_lone_word = len(units) == 1 and units[0].isalpha() and "" not in row.cells  # as size L above 42 and 44
     return cells.keys() <= typed.keys() and 2 * len(units) >= len(cells) > 0 and not is_lone_word

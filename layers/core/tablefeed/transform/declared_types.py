@@ -1,4 +1,4 @@
-"""Settles a declared type that differs from the one that the table's column has."""
+"""Decides what happens when a column's declared type differs from its type in the table."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from tablefeed.sql import quoted, quoted_table
 def reconcile(
     table: str, columns: Sequence[ExistingColumn], declared: Mapping[str, PgType]
 ) -> tuple[list[ExistingColumn], list[str]]:
-    """Gives the columns as the load will leave them, and a note for each that keeps another type."""
+    """Returns the columns as they will be after the load, and a note for each that keeps its old type."""
     settled, notes = [], []
     for column in columns:
         wanted = declared.get(column.name)
@@ -30,7 +30,7 @@ def reconcile(
 
 
 def retyping(table: str, types: Mapping[str, PgType]) -> str:
-    """Postgres would take 03/04/2024 for 4 March, so the statement fails on a date that starts like that."""
+    """The ALTER TABLE statement. It fails on dates like 03/04/2024, which Postgres would read as 4 March."""
 
     def text(name: str, kind: PgType) -> str:
         is_dated = kind.name == "date" or kind.name.startswith("timestamp")

@@ -25,7 +25,7 @@ def to_frame(query: str | None, readers: Mapping[str, Callable[[str], Any]], eng
 
 
 def from_frame(name: str, frame: Any, dates: set[str], context: ReadContext) -> Cells:
-    """DuckDB types a column of Python objects from a sample, and rounds the rest, so those go as cells."""
+    """Converts columns of Python objects itself: DuckDB would type them from a sample, and round the rest."""
     import pandas
 
     engine, table = context.engine, context.engine.new_name()
@@ -60,12 +60,12 @@ def from_frame(name: str, frame: Any, dates: set[str], context: ReadContext) -> 
 
 
 def _has_nanoseconds(series: Any) -> bool:
-    """DuckDB would cut them from a duration, or from a time with a zone."""
+    """Whether a duration or timestamp has nanoseconds. DuckDB cuts them from durations and zoned times."""
     if series.dtype.kind not in "mM":
         return False
     return bool((series.dt.nanoseconds if series.dtype.kind == "m" else series.dt.nanosecond).any())
 
 
 def _holds_dates(series: Any) -> bool:
-    """pandas has no dates, so a source's date column comes back as midnights."""
+    """Whether every value is a midnight with no zone, which is how pandas returns a date column."""
     return series.dtype.kind == "M" and series.dt.tz is None and series.equals(series.dt.normalize())

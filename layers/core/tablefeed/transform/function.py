@@ -1,4 +1,4 @@
-"""Finds a pipeline's Python function, and reports its errors by the user's own line."""
+"""Loads a pipeline's Python function, and reports its errors with the line in the user's own file."""
 
 import ast
 import importlib.util
@@ -53,7 +53,7 @@ class Function:
         return annotation if isinstance(annotation, str) else getattr(annotation, "__name__", "")
 
     def output_names(self) -> set[str] | None:
-        """ExistingColumn before it runs only if every `return` is a dict written out in place."""
+        """The outputs' names, if every `return` is a dict literal. Otherwise None: only a call will tell."""
         name = getattr(self.call, "__name__", None)
         statements = ast.parse(self._source).body
         definitions = [n for n in statements if isinstance(n, ast.FunctionDef) and n.name == name]

@@ -1,4 +1,4 @@
-"""Gives transforms an interval's length. It travels as text, where 9 days would sort after 10."""
+"""Lets transforms compare intervals by length. They are held as text, where 9 days sorts after 10 days."""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -11,7 +11,7 @@ _PART = r"[-+]?[0-9]+(?::[0-9:.]+|(?:\.[0-9]+)? ?[a-z]+)"
 
 
 def as_interval(text: str) -> str:
-    """SQL, for text that passed as an interval. DuckDB's cast takes one part of it, but not every whole."""
+    """SQL that converts valid interval text. DuckDB cannot cast every form, so it adds up the parts."""
     in_words = (
         f"if(prefix({text}, 'P'), replace(split_part({text}, 'T', 1), 'M', 'mon') || split_part({text}, 'T', 2), "
         f"{text})"
@@ -23,7 +23,7 @@ def as_interval(text: str) -> str:
 
 
 def with_length(text: str) -> str:
-    """SQL for what `Interval.read` takes. Like Postgres, it counts a month as 30 days."""
+    """SQL for "MICROSECONDS TEXT", which `Interval.read` parses. A month is 30 days, as in Postgres."""
     span = as_interval(text)
     days = "(year(s) * 12 + month(s)) * 30 + day(s)"
     microseconds = f"((({days})::hugeint * 24 + hour(s)) * 60 + minute(s)) * 60000000 + microsecond(s)"
@@ -42,7 +42,7 @@ def _by_length(compare: Callable[[Any, Any], bool]) -> Callable[["Interval", obj
 
 
 class Interval(str):
-    """The text as it was written, which compares by `length`. A timedelta could not keep its months."""
+    """An interval's original text, which compares by `length`. A timedelta would lose the months."""
 
     length: timedelta
 

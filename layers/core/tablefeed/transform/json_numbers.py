@@ -6,7 +6,7 @@ from tablefeed.duck import Engine
 from tablefeed.pgtype import JSON_TYPES, TEXT_TYPES
 from tablefeed.sql import literal, quoted
 
-EXACT_EXTRACT = "json_extract_path"  # json_extract and -> cannot be redefined, so queries are turned to this
+EXACT_EXTRACT = "json_extract_path"  # replaces json_extract and ->, which cannot be redefined
 _EXACT_TEXT = "json_extract_path_text"
 EXACT_FUNCTIONS = (
     *(EXACT_EXTRACT, _EXACT_TEXT, "json_value"),
@@ -21,13 +21,13 @@ _TAG = "\ufdd0"  # Unicode sets it aside for a program's own use
 
 
 def define_exact_extraction(engine: Engine) -> None:
-    """Redefines ->> and its synonyms: long numbers go through as tagged strings, and come out as they were."""
+    """Redefines ->> and its synonyms to wrap long numbers in tagged strings, and unwrap them afterwards."""
     bracketed = f"regexp_replace(doc, {_TOKENS}, '\\1\x01\\2\x02', 'g')"
     tagged = f"""replace(replace(replace({bracketed}, '\x01\x02', ''), '\x01', '"{_TAG}'), '\x02', '"')"""
     untagged = rf"""regexp_replace(found, '"{_TAG}([^"]*)"|^{_TAG}', '\1', 'g')"""
     each = f"list_transform(items, lambda found: {untagged})"
     macros = [
-        # The lambda makes one use of the argument, so that a chain of calls does not multiply.
+        # The lambda lets the macro use its argument only once, so that nested calls do not blow up in size.
         f"_marked(json) as list_transform([json::varchar], lambda doc: "
         f"if(regexp_matches(doc, {_MAY_HAVE_LONG_NUMBER}), {tagged}, doc))[1]",
         f"_as_text(found varchar) as {untagged}, (items varchar[]) as {each}",
@@ -43,7 +43,7 @@ def define_exact_extraction(engine: Engine) -> None:
 
 
 def number_that_rounds(typed: Typed, engine: Engine) -> tuple[str, str] | None:
-    """A column, and a number in its JSON that does not come back from a double."""
+    """Finds a number in JSON that a double would round. Returns its column and the number, or None."""
     written, from_double = significant_digits("n"), significant_digits("try_cast(n as double)::varchar")
     for column in (c for c in typed.columns if c.type.name in (*JSON_TYPES, *TEXT_TYPES)):
         doc = f"{quoted(column.name)}::varchar"

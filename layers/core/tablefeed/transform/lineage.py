@@ -1,4 +1,4 @@
-"""What can be proved from a query's text: where a source's column ends up, and which sources meet in a row."""
+"""Reads from a parsed query where a source's column ends up, and which sources are joined."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +9,7 @@ from tablefeed.transform.sql import Node, joined_tables, named_queries
 
 
 def declared_as(name: str, columns: Mapping[str, Column]) -> str | None:
-    """A column's name after a `columns:` section; None if another column has taken its name."""
+    """The name that a `columns:` section gives this column. None if it gives this name to another column."""
     key = match_key(name)
     for own, column in columns.items():
         if match_key(column.from_ or own) == key:

@@ -10,7 +10,7 @@ from tablefeed.transform.sql import Node, nodes
 
 TRACED = "ENUM('#traced')"  # a column of this type can be followed through the plan
 
-# What hands a value on, or counts it, without looking at it.
+# Plan steps that pass a value along, or count it, without comparing it or computing with it.
 _PASSING = (
     *("LOGICAL_PROJECTION", "LOGICAL_AGGREGATE_AND_GROUP_BY", "LOGICAL_WINDOW"),
     *("WINDOW_LAG", "WINDOW_LEAD", "WINDOW_FIRST_VALUE", "WINDOW_LAST_VALUE"),
@@ -25,7 +25,10 @@ class Plan:
         self._tree = json.loads(engine.value("select json_serialize_plan(?)", f"from {view}"))
 
     def looks_at_traced(self, written_casts: Collection[int]) -> bool:
-        """`written_casts` are the places in the query where its author chose a type."""
+        """Whether the query uses a TRACED value, other than to pass it along or cast it explicitly.
+
+        `written_casts` are the offsets in the query of the casts that its author wrote.
+        """
         if self._tree["error"]:
             return True
         for node in nodes(self._tree):
@@ -65,7 +68,7 @@ def _operands(tree: Any) -> Iterator[Node]:
 
 
 def _only_passes(node: Node) -> bool:
-    """Even such a step looks at the keys that it groups or orders by."""
+    """Whether the step only passes traced values along. Grouping, ordering and DISTINCT compare them."""
     is_passing = node["type"] in _PASSING or _function(node) in _PASSING_FUNCTIONS
     keys = [node.get(part) for part in ("groups", "partitions", "orders", "order_bys", "arg_orders")]
     is_distinct = node.get("aggregate_type") == "DISTINCT" or node.get("distinct")

@@ -51,7 +51,7 @@ def as_python(typed: Typed) -> tuple[str, dict[str, Callable[[str], Any]]]:
 
 
 class Rows:
-    """A source as dicts. It can be gone through more than once, and holds few rows at a time."""
+    """A source as dicts. It can be iterated more than once, and keeps few rows in memory at a time."""
 
     def __init__(self, typed: Typed, engine: Engine) -> None:
         self._typed = typed
@@ -87,7 +87,7 @@ def call(
     used: Collection[str] | None,
     context: ReadContext,
 ) -> dict[str, Cells]:
-    """`used` names the outputs to collect; None is all of them."""
+    """Calls the function and collects the outputs named in `used`, or all of them if that is None."""
     engine = context.engine
     views: list[View] = []
     with function.reporting_errors(), localcontext(prec=_precision(sources.values(), engine)):
@@ -112,7 +112,7 @@ def call(
 
 
 def _precision(sources: Iterable[Typed], engine: Engine) -> int:
-    """Python rounds sums of Decimals to 28 digits. Longer numbers get room for their sums and products."""
+    """The Decimal precision to use. Python's 28 digits are raised if long numbers would be rounded."""
     usual, longest = getcontext().prec, 0
     for typed in sources:
         numbers = [quoted(c.name) for c in typed.columns if c.type.name == "numeric" and not c.type.array]
@@ -169,13 +169,13 @@ def _cells(name: str, output: Any, dates: set[str], views: list[View], context: 
         raise RunError(
             f"The output {name} is a {type(output).__name__}. Return dicts, a DataFrame or a relation."
         )
-    # Code says what it means: a str is text, unless its column is declared otherwise.
+    # A str from Python stays text, even if it looks like a date, unless its column declares a type.
     cells.fields = [replace(f, infers=(), json=None) if f.infers == ("moment",) else f for f in cells.fields]
     return cells
 
 
 def _without_lost_nanoseconds(name: str, stream: RecordBatchReader) -> RecordBatchReader | Table:
-    """DuckDB cuts a duration to microseconds."""
+    """Raises if a duration has nanoseconds, which DuckDB would silently cut to microseconds."""
     fine = [n for n, kind in enumerate(stream.schema.types) if kind == DataType.duration("ns")]
     if not fine:
         return stream
@@ -201,7 +201,7 @@ def _query_over(
 
 
 def _copies(name: str, rows: Iterable[Any]) -> Iterator[dict[Any, Any]]:
-    """Rows are written in chunks, and a generator may change a dict after yielding it."""
+    """Copies each row, since rows are written in chunks and a generator may change a dict that it yielded."""
     for row in rows:
         try:
             yield {**row}

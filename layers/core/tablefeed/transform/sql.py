@@ -45,7 +45,7 @@ class Query:
 
     @property
     def reads_every_row(self) -> bool:
-        """Only then does streaming check every row: DuckDB may apply a filter or a limit first."""
+        """Streaming needs this, since DuckDB may apply a filter or a limit before a row is checked."""
         node = self._tree["statements"][0]["node"]
         narrowing = ("modifiers", "where_clause", "having", "qualify", "sample", "group_expressions")
         return (
@@ -57,7 +57,7 @@ class Query:
         )
 
     def with_exact_extraction(self) -> str:
-        """The query with -> and json_extract turned to a function that keeps every digit."""
+        """The query with -> and json_extract replaced by a function that keeps every digit."""
         tree = copy.deepcopy(self._tree)
         for node in filter(_is_json_extract, nodes(tree)):
             if node["class"] == "LAMBDA":
@@ -70,7 +70,7 @@ class Query:
         return self._as_sql(tree)
 
     def hiding_columns_of(self, sources: set[str]) -> str:
-        """The query for sources that have `_file` and `_line`, with those left out of each `*`."""
+        """Rewrites the query so that `*` over these sources leaves out `_file` and `_line`."""
         for select in (node for node in nodes(self._tree) if node.get("type") == "SELECT_NODE"):
             aliases = {
                 (table["alias"] or table["table_name"]).lower()

@@ -51,14 +51,14 @@ class Wiring:
         return destination.from_ or next(iter(outputs if self.function else self._pipeline.sources), "")
 
     def takes_source(self, destination: Destination, source: str) -> bool:
-        """Whether it is known to take that source's rows as they are."""
+        """Whether the destination is known to take that source's rows with no transform."""
         if destination.sql or self.output_names is None or source in self.output_names:
             return False
         return self.input_of(destination, self.output_names) == source
 
     @property
     def used_names(self) -> set[str] | None:
-        """The sources and outputs that destinations name; None if one of them names none."""
+        """The sources and outputs that destinations read. None if a destination has no `sql` or `from`."""
         if any(not d.sql and not d.from_ for d in self._pipeline.destinations):
             return None
         named = {d.from_.lower() for d in self._pipeline.destinations if d.from_}
@@ -66,12 +66,12 @@ class Wiring:
 
     @property
     def reads_every_row_once(self) -> bool:
-        """Whether the source itself can stream: its rows are checked only as they pass."""
+        """Whether the source can stream. Rows are then checked as they are read, so all must be read."""
         is_single = len(self._pipeline.sources) == 1 and not self.function
         return is_single and all(query.reads_every_row for query in self.queries.values())
 
     def sources_of(self, destination: Destination) -> set[str]:
-        """Those that its rows may come from."""
+        """The sources that the destination's rows may come from."""
         query = self.queries.get(destination.name)
         named = query.tables if query else {(destination.from_ or "").lower()}
         sources = set(self._pipeline.sources)
@@ -83,7 +83,7 @@ class Wiring:
         return direct | (sources & set(self.arguments) if uses_output else set())
 
     def joins(self, destination: Destination) -> list[set[str]]:
-        """Sets of sources whose rows may depend on one another there. A function may join all that it takes."""
+        """The sets of sources that the destination may join. A function is assumed to join all its inputs."""
         sources = self.sources_of(destination)
         if len(sources) < 2:
             return []
@@ -99,7 +99,7 @@ class Wiring:
         return name and lineage.declared_as(name, destination.columns)
 
     def cursor_column(self, destination: Destination, source: str, proved: bool = False) -> str | None:
-        """Where an incremental source's field ends up. Short of proof, a transform is taken to keep its name."""
+        """The destination column of the incremental field. Without `proved`, assumes it keeps its name."""
         settings = self._pipeline.sources[source]
         column = settings.incremental and lineage.declared_as(settings.incremental.field, settings.columns)
         if not column:
