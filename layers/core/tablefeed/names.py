@@ -12,42 +12,34 @@ HIDDEN_COLUMNS = ("_file", "_line")
 
 # A word starts at the capital in customerId and in HTTPStatus, but not in IDs or kWh.
 _WORD_START = re.compile(r"(?:(?<=[a-z]{2})|(?<=[a-z][0-9]))(?=[A-Z])|(?<=[A-Za-z])(?=[A-Z][a-z]{2})")
-_SYMBOLS = {
-    "%": "percent",
-    "#": "number",
-    "$": "dollar",
-    "€": "euro",
-    "£": "pound",
-    "+": "plus",
-    "-": "minus",
-}
+_SIGNS = {"%": "percent", "#": "number", "$": "dollar", "€": "euro", "£": "pound", "+": "plus", "-": "minus"}
 
 
 def snake_case(header: str) -> str:
     if re.fullmatch(r"_?[a-z0-9]+(_+[a-z0-9]+)*", header):
         return header
     text = _WORD_START.sub(" ", unicodedata.normalize("NFKC", header)).lower()
-    # Marks are kept because scripts such as Devanagari and Thai write vowels with them.
+    # Combining marks are kept because scripts such as Devanagari and Thai write vowels with them.
     kept = (c if unicodedata.category(c)[0] in "LMN" else " " for c in text if c not in "'’\ufeff\u200b")
     return "_".join("".join(kept).split())
 
 
 def match_key(name: str) -> str:
-    """Equal for the spellings of one name: CustomerID, CUSTOMERID and customer_id."""
+    """A key that is the same for all spellings of a name: CustomerID, CUSTOMERID and customer_id."""
     return snake_case(name).replace("_", "")
 
 
 def column_names(headers: Sequence[str], reserved: Iterable[str] = HIDDEN_COLUMNS) -> list[str]:
-    """A name depends on the column's position only where its header is blank or repeated."""
+    """Gives each header a unique name. Position affects a name only if the header is blank or repeated."""
     taken = {*SYSTEM_COLUMNS, *reserved}
     headers = [header.strip() for header in headers]
-    plain = [
+    cleaned = [
         snake_case(header) or _with_symbols(header) or f"column_{position}"
         for position, header in enumerate(headers, 1)
     ]
-    spellings = Counter(name for name, _ in set(zip(plain, headers, strict=True)))
+    spellings = Counter(name for name, _ in set(zip(cleaned, headers, strict=True)))
     names = []
-    for name, header in zip(plain, headers, strict=True):
+    for name, header in zip(cleaned, headers, strict=True):
         if name in taken:
             name += "_"
         elif spellings[name] > 1 and header != name:
@@ -58,7 +50,7 @@ def column_names(headers: Sequence[str], reserved: Iterable[str] = HIDDEN_COLUMN
 
 
 def _with_symbols(header: str) -> str:
-    return snake_case("".join(f" {_SYMBOLS[c]} " if c in _SYMBOLS else c for c in header))
+    return snake_case("".join(f" {_SIGNS[c]} " if c in _SIGNS else c for c in header))
 
 
 def _numbered(names: list[str]) -> list[str]:

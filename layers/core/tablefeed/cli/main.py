@@ -38,18 +38,16 @@ class _Parser(argparse.ArgumentParser):
 
 def main(words: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if words is None else words
-    atexit.register(gc.freeze)  # collecting the imported modules on the way out takes a tenth of a short run
+    atexit.register(gc.freeze)  # skips garbage collection at exit, which takes a tenth of a short run
     try:
         arguments = _parser(words).parse_args(words)
         return int(arguments.main(arguments))
     except BrokenPipeError:
         return 141
     except (TablefeedError, OSError) as error:
-        message = (
-            f"{error.filename}: {error.strerror}."
-            if isinstance(error, OSError) and error.filename
-            else str(error)
-        )
+        message = str(error)
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}."
         say(message)
         if "--json" in words:
             show_json(without_rows("failed", message))

@@ -24,18 +24,17 @@ def without_controls(text: str) -> str:
 
 def _write(text: str, stream: TextIO) -> None:
     encoding = stream.encoding or "utf-8"
-    print(
-        without_controls(text).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True
-    )
+    printable = without_controls(text).encode(encoding, "backslashreplace").decode(encoding)
+    print(printable, file=stream, flush=True)
 
 
 def say(text: str) -> None:
-    """Progress, notes and errors."""
+    """Prints progress, notes and errors to standard error."""
     _write(text, sys.stderr)
 
 
 def show(text: str = "") -> None:
-    """Results."""
+    """Prints results to standard output."""
     _write(text, sys.stdout)
 
 
@@ -44,12 +43,12 @@ def show_json(result: object) -> None:
 
 
 def without_rows(status: str, error: str | None) -> dict[str, object]:
-    """What `--json` promises, for a command that has no run to report."""
+    """The keys that `--json` always prints, for a command that has no run to report."""
     return {"status": status, "rows_read": 0, "rows_rejected": 0, "error": error, "rejects": []}
 
 
 def command_line(*words: str) -> str:
-    """To paste into a shell."""
+    """A tablefeed command, quoted so that it can be pasted into a shell."""
     return shlex.join(["tablefeed", *words])
 
 
@@ -58,7 +57,7 @@ def moment(time: datetime) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], width: int = CELL_WIDTH) -> str:
-    """Counts are set to the right, and all else to the left."""
+    """Lays out a table. Columns of integers are aligned right, and the others left."""
     rows = list(rows)
     to_right = [any(type(row[i]) is int for row in rows) for i in range(len(header))]
     lines = [[_cell(value, width) for value in row] for row in (header, *rows)]
@@ -75,7 +74,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], width: int = 
 
 def _cell(value: object, width: int) -> str:
     text = "" if value is None else f"{value:,}" if type(value) is int else str(value)
-    text = without_controls(text).replace("\n", r"\n")  # before it is measured
+    text = without_controls(text).replace("\n", r"\n")  # escape first, since that changes the length
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
@@ -93,18 +92,14 @@ def reasons_table(report: Report) -> str:
 
 
 def counts_table(report: Report) -> str:
-    always = ["read", "new", "changed", "unchanged", "rejected"]
-    names = always + [
-        name for name in ("repeated", "deleted") if any(getattr(d, name) for d in report.destinations)
-    ]
-    rows = [
-        [*(getattr(counts, name) for name in names), counts.destination] for counts in report.destinations
-    ]
+    names = ["read", "new", "changed", "unchanged", "rejected"]
+    names += [name for name in ("repeated", "deleted") if any(getattr(d, name) for d in report.destinations)]
+    rows = [[*(getattr(d, name) for name in names), d.destination] for d in report.destinations]
     return table([*names, "table"], rows, width=100)
 
 
 def show_report(report: Report, as_json: bool) -> int:
-    """Gives the exit status."""
+    """Prints a run's report, and returns the exit status."""
     for note in report.notes:
         say(f"note: {note}")
     if report.rows_rejected:
@@ -131,7 +126,7 @@ def exit_status(report: Report) -> int:
 
 @contextmanager
 def progress_bar(name: str) -> Iterator[Callable[[int, int | None], None] | None]:
-    """Appears on a terminal, once a load proves to have more than one block of rows."""
+    """Yields a progress callback on a terminal. The bar appears only for more than one block of rows."""
     if not sys.stderr.isatty():
         yield None
         return
@@ -144,12 +139,8 @@ def progress_bar(name: str) -> Iterator[Callable[[int, int | None], None] | None
                 from rich.markup import escape
                 from rich.progress import MofNCompleteColumn, Progress
 
-                bar = Progress(
-                    *Progress.get_default_columns(),
-                    MofNCompleteColumn(),
-                    console=Console(stderr=True),
-                    transient=True,
-                )
+                columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+                bar = Progress(*columns, console=Console(stderr=True), transient=True)
                 task = stack.enter_context(bar).add_task(escape(name))
                 updates.append(lambda sent, total: bar.update(task, completed=sent, total=total))
             for update in updates:

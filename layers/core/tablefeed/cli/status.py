@@ -23,7 +23,7 @@ RUNS_PLOTTED = 20
 FAILURES_PRINTED = 3
 
 _BARS = "▁▂▃▄▅▆▇█"
-_MARKS = {"failed": "x", "retrying": "?", "unknown": "?", "skipped": "·", "superseded": "·"}
+_SYMBOLS = {"failed": "x", "retrying": "?", "unknown": "?", "skipped": "·", "superseded": "·"}
 _LEGEND = "Oldest run first. Bars are rows read; x failed, ? not settled, · skipped or superseded."
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
@@ -81,7 +81,7 @@ def _state(history: History, name: str, file: Path | None) -> _State:
     expect_every = None
     try:
         expect_every = read_pipeline(file).expect_every if file else None
-    except UsageError as error:  # a half-corrected file must not hide the runs
+    except UsageError as error:  # a broken pipeline file must not hide the runs
         say(f"note: the freshness of {name} is unknown. {error}")
     runs = history.runs(name, RUNS_SEARCHED)
     loads = list(filter(_has_loaded, runs))
@@ -92,7 +92,7 @@ def _state(history: History, name: str, file: Path | None) -> _State:
 
 
 def _is_late(history: History, runs: list[Report], expect_every: timedelta) -> bool:
-    """A frequent schedule has many quiet runs, so this looks back over the whole span."""
+    """Reads back until the runs cover `expect_every`, since a frequent schedule has many with no new data."""
     limit = RUNS_SEARCHED
     while not any(is_fresh(run) and _age(run) <= expect_every for run in runs):
         if len(runs) < limit or _age(runs[-1]) > expect_every:
@@ -121,21 +121,15 @@ def _row(state: _State) -> list[object]:
     last = state.runs[0]
     loaded = f"{_span(_age(state.last_load))} ago" if state.last_load else "none"
     freshness = state.expect_every and f"{'LATE' if state.is_late else 'fresh'} ({_span(state.expect_every)})"
-    recent = plot(state.runs[:RUNS_PLOTTED][::-1])
-    return [
-        state.pipeline,
-        f"{_span(_age(last))} ago",
-        last.status,
-        last.rows_read,
-        loaded,
-        freshness,
-        recent,
-    ]
+    bars = plot(state.runs[:RUNS_PLOTTED][::-1])
+    return [state.pipeline, f"{_span(_age(last))} ago", last.status, last.rows_read, loaded, freshness, bars]
 
 
 def plot(runs: list[Report]) -> str:
     most = max((run.rows_read for run in runs if _has_loaded(run)), default=0) or 1
-    return "".join(_MARKS.get(run.status) or _BARS[run.rows_read * (len(_BARS) - 1) // most] for run in runs)
+    return "".join(
+        _SYMBOLS.get(run.status) or _BARS[run.rows_read * (len(_BARS) - 1) // most] for run in runs
+    )
 
 
 def _show_failures(state: _State, arguments: argparse.Namespace, on_stack: bool) -> None:

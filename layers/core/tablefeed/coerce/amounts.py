@@ -15,9 +15,9 @@ _NEGATIVE = r"^\(([\d.,].*)\)$|^([\d.,].*?) ?-$"
 class Amounts:
     currency: str | None
     has_other_currencies: bool
-    replacements: list[tuple[str, str]]  # a pattern, and what takes its place, in Python and in SQL alike
+    replacements: list[tuple[str, str]]  # (regex, replacement) pairs that work in both Python and SQL
 
-    def plain(self, values: Values) -> Values:
+    def as_numbers(self, values: Values) -> Values:
         for pattern, replacement in self.replacements:
             values = {compiled(pattern).sub(replacement, value, 1): count for value, count in values.items()}
         return values
@@ -28,14 +28,14 @@ class Amounts:
 
 
 def find_amounts(values: Values, clues: Clues) -> Amounts:
-    """A column has one currency: that of earlier batches, or else the commonest."""
+    """A column may have only one currency: the one in earlier batches, or else its most common one."""
     if clues.inferred or clues.plain_numbers:
         return Amounts(None, False, [])
     text = "\n".join(values)
     signs = list(dict.fromkeys(compiled(_CURRENCY).findall(text)))
     currency = clues.remembered.currency or next(iter(signs), None)
     if len(signs) > 1 and not clues.remembered.currency:
-        counts = clues.census.count(
+        counts = clues.scan.count(
             f"regexp_extract({X}, {literal(_CURRENCY)}) = {literal(sign)}" for sign in signs
         )
         currency = max(signs, key=lambda sign: counts[signs.index(sign)][0])

@@ -1,43 +1,22 @@
-"""Dates and times: the order of day and month, the clock, and the zone."""
+"""Reads dates and times: whether the day or the month comes first, the time of day, and the zone."""
 
-import calendar
 import re
+from calendar import month_name
 from dataclasses import dataclass, replace
 
-from tablefeed.coerce.reading import (
-    NOTHING,
-    Clues,
-    Doubt,
-    Reading,
-    Values,
-    X,
-    are_strays,
-    compiled,
-    fitting,
-    when,
-)
+from tablefeed.coerce.reading import NOTHING, Clues, Doubt, Reading, Values, X, are_typos, fitting, when
 from tablefeed.errors import RunError
 from tablefeed.pgtype import PgType
 from tablefeed.sql import literal, matches
 
 MOMENT_TYPES = ("date", "timestamp", "timestamptz")
 
-_MONTHS = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-]
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
 _YEAR = r"[1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9]"
-_LIKELY_YEAR = r"(?:1[5-9]|2[0-2])\d\d|9999|0001"  # others are part numbers more often than dates
+_LIKELY_YEAR = r"(?:1[5-9]|2[0-2])\d\d|9999|0001"  # other "years" are usually part numbers
 _DAY, _MONTH = r"0?[1-9]|[12]\d|3[01]", r"0?[1-9]|1[0-2]"
 _MONTH_NAME = "(?i:sept|" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS) + ")"
 _WEEKDAY = r"(?:(?i:mon|tue|wed|thu|fri|sat|sun)[a-zA-Z]{0,6},? )?"
@@ -77,7 +56,7 @@ _FORMS = (
 
 
 def moment_reading(target: PgType | None, values: Values, clues: Clues) -> Reading | None:
-    """With no target, gives the type that takes every value, or None."""
+    """With no `target`, infers a type that fits every value, and returns None if there is none."""
     if clues.format:
         return _formatted(target, clues.format, clues)
     found = {_YEAR_FIRST: fitting(_iso(clues, "any", None), values)}
@@ -104,7 +83,7 @@ def moment_reading(target: PgType | None, values: Values, clues: Clues) -> Readi
         target = PgType(
             "timestamptz" if zoned or (has_clock and clues.timezone) else "timestamp" if has_clock else "date"
         )
-        if not has_clock:  # even midnight, further down, makes it a timestamp
+        if not has_clock:  # any time later in the file, even 00:00, must make it a timestamp
             steps.insert(0, f"case when not contains({X}, ':') then {X} end")
     if target.name == "timestamptz" and not clues.timezone and naive and not zoned:
         return _without_zone(target, min(naive))
@@ -121,24 +100,24 @@ def moment_reading(target: PgType | None, values: Values, clues: Clues) -> Readi
     elif form in _ORDERS:
         learned["day_first"] = form == _DAY_FIRST
         text = "".join(found[form])
-        if ":" not in text and len(marks := set(re.sub(r"\d", "", text))) == 1:
-            findings["format"] = (form.format or "").replace("/", marks.pop())
+        if ":" not in text and len(separators := set(re.sub(r"\d", "", text))) == 1:
+            findings["format"] = (form.format or "").replace("/", separators.pop())
     return Reading(target, (*steps, *_from_iso(target, clues)), complaint, findings=findings, learned=learned)
 
 
 @dataclass(frozen=True)
 class _Choice:
     form: _Form
-    is_unsettled: bool = False  # so a value with two readings must not load
+    is_unsettled: bool = False  # the order is unknown, so a value such as 03/04/2024 must not load
     is_mixed: bool = False
     doubt: Doubt | None = None
 
 
 def _choose_form(found: dict[_Form, set[str]], clues: Clues) -> _Choice:
-    """The commonest form. A date with its year first has one reading, so it is taken beside any other."""
+    """Picks the most common form. Year-first dates are unambiguous, so they may be mixed with any form."""
     forms = [form for form in found if form != _YEAR_FIRST] or [_YEAR_FIRST]
     if len({form in _ORDERS or form for form in forms}) > 1:
-        counts = clues.census.count(matches(X, form.whole(clues)) for form in forms)
+        counts = clues.scan.count(matches(X, form.whole(clues)) for form in forms)
         forms = [max(forms, key=lambda form: counts[forms.index(form)][0])]
     if forms[0] not in _ORDERS or clues.day_first is not None:
         return _Choice(forms[0])
@@ -146,29 +125,26 @@ def _choose_form(found: dict[_Form, set[str]], clues: Clues) -> _Choice:
 
 
 def _choose_order(found: list[set[str]], clues: Clues) -> _Choice:
-    """Lists here have month first at index False, and day first at index True."""
+    """Decides between month first and day first. Lists are indexed by `day_first`: False, then True."""
     remembered = clues.remembered.day_first
-    proofs = [
-        (len(only := found[order] - found[not order]), min(only, default="")) for order in (False, True)
-    ]
+    unambiguous = [found[order] - found[not order] for order in (False, True)]
+    proofs = [(len(values), min(values, default="")) for values in unambiguous]
     if all(count for count, _ in proofs) or (remembered is not None and proofs[not remembered][0]):
         reads = [matches(X, form.whole(clues)) for form in _ORDERS]
-        proofs = clues.census.count(f"{reads[order]} and not {reads[not order]}" for order in (False, True))
+        proofs = clues.scan.count(f"{reads[order]} and not {reads[not order]}" for order in (False, True))
     order = max((True, False), key=lambda order: (proofs[order][0], order == remembered))
-    (ours, example), (theirs, _) = proofs[order], proofs[not order]
+    (supporting, example), (opposing, _) = proofs[order], proofs[not order]
     if remembered is not None and order != remembered:
         now, before = ("day", "month") if order else ("month", "day")
         why = f"has the {now} first, and earlier batches had the {before} first. {_order_advice(example, order)}"
         return _Choice(_ORDERS[order], doubt=Doubt(example, why, contradicts=True))
-    if ours or remembered is not None:
-        is_mixed = bool(theirs) and not are_strays(theirs, ours)
+    if supporting or remembered is not None:
+        is_mixed = bool(opposing) and not are_typos(opposing, supporting)
         return _Choice(_ORDERS[order], is_unsettled=is_mixed, is_mixed=is_mixed)
     for value in sorted(found[order]):
-        first, second = _day_and_month(value)
+        first, second = map(int, re.split(r"[-/.]", value)[:2])
         if first != second:
-            either = (
-                f"could be {first} {calendar.month_name[second]} or {second} {calendar.month_name[first]}."
-            )
+            either = f"could be {first} {month_name[second]} or {second} {month_name[first]}."
             return _Choice(_ORDERS[order], doubt=Doubt(value, f"{either} {_order_advice(value, order)}"))
     return _Choice(_ORDERS[order], is_unsettled=True)
 
@@ -176,17 +152,12 @@ def _choose_order(found: list[set[str]], clues: Clues) -> _Choice:
 def time_reading(target: PgType, values: Values) -> Reading:
     clock = _ISO_CLOCK.format(fraction=_fraction(target))
     if target.name == "timetz":
-        return Reading(
-            target, (when(f"{clock}(?:Z|{_OFFSET})"),), "not a time with an offset, like 13:45:00+01"
-        )
+        step = when(f"{clock}(?:Z|{_OFFSET})")
+        return Reading(target, (step,), "not a time with an offset, like 13:45:00+01")
     steps = [when(clock, f"try_cast({X} as time)")]
     if len(fitting(clock, values)) < len(values):
         steps[:0] = [_extract(_CLOCK, _CLOCK_PARTS), _clock_sql()]
     return Reading(target, tuple(steps), f"not a time of day that fits {target}, written like 13:45:00")
-
-
-def _day_and_month(value: str) -> list[int]:
-    return [int(part) for part in compiled(r"[-/.]").split(value)[:2]]
 
 
 def _part(number: int) -> str:
@@ -221,7 +192,7 @@ def _fraction(target: PgType | None) -> str:
 
 
 def _iso(clues: Clues, zone: str, target: PgType | None) -> str:
-    """What DuckDB's casts read exactly. `zone` is "any", "none" or "needed"."""
+    """A pattern for the ISO values that DuckDB casts exactly. `zone` is "any", "none" or "needed"."""
     day = rf"(?:{_LIKELY_YEAR if clues.inferred else _YEAR})-\d\d-\d\d"
     clock = _ISO_CLOCK.format(fraction=_fraction(target))
     if target and target.name == "date":
@@ -276,10 +247,8 @@ def _from_iso(target: PgType, clues: Clues) -> list[str]:
     def clock_shows(minutes: int) -> str:
         return f"timezone({zone}, make_timestamptz(epoch_us({X}.placed) + {minutes * 60_000_000})) = {X}.wall"
 
-    # When clocks change, a local time is either skipped or comes twice. Both would need a guess.
-    is_unique = " and not ".join(
-        [clock_shows(0), *(clock_shows(minutes) for minutes in (-120, -60, -30, 60))]
-    )
+    # Around a clock change, a local time may not exist or may occur twice. Both kinds are rejected.
+    is_unique = " and not ".join(map(clock_shows, (0, -120, -60, -30, 60)))
     return [
         f"{{'wall': {local}, 'instant': {instant}}}",
         f"struct_insert({X}, placed := timezone({zone}, {X}.wall))",
@@ -304,9 +273,9 @@ def _formatted(target: PgType | None, written: str, clues: Clues) -> Reading:
             f"make_timestamptz({micros})::varchar",
         )
     else:
-        # strptime takes the word epoch for a date, and 24 for a year of four digits.
+        # DuckDB's strptime accepts the word "epoch" as a date, and 24 as a four-digit year.
         parsed = f"try_strptime({X}, {literal(written)})"
-        # It also takes BST for Bangladesh, and where codes touch it reads 130 as 13:00.
+        # It also reads BST as Bangladesh time, and 130 as 13:00 when codes touch, as in %H%M.
         text = when(r".*\d.*(?:UTC|GMT)(?:[^-+].*)?" if "%Z" in written else r".*\d.*", f"{parsed}::varchar")
         if re.search("%[YymdHIMSj]%[YymdHIMSj]", written) and not re.search("%[zZfgn]", written):
             text = f"case when length(strftime({parsed}, {literal(written)})) = length({X}) then {text} end"
@@ -317,7 +286,7 @@ def _formatted(target: PgType | None, written: str, clues: Clues) -> Reading:
     if target.name == "timestamptz" and not has_zone and not clues.timezone:
         return _without_zone(target, written)
     if has_zone and target.name == "date" and not unit:
-        # The day as it is written, whatever day it then is in UTC.
+        # Keep the date as written, even if it is already another day in UTC.
         text = text.replace(f"try_strptime({X}", f"try_strptime(regexp_replace({X}, '{_OFFSET}$', '+00')")
     text = f"nullif(regexp_replace({text}, '^0.*', ''), '')"
     steps = (f"coalesce({text}, {X})" if clues.real_dates else text, *_from_iso(target, clues))

@@ -11,16 +11,16 @@ from tablefeed.pgtype import BIGINT, INTEGERS, NUMERIC, PgType
 from tablefeed.sql import matches
 
 FLOATS = {"real": ("float", 6), "double precision": ("double", 15)}  # DuckDB's name, and the digits it keeps
-WIDEST_DECIMAL = 38  # DuckDB's; wider values travel as text
+WIDEST_DECIMAL = 38  # DuckDB's limit in digits; wider values are passed along as text
 
 _NOT_FINITE = "(?i:[-+]?inf(?:inity)?|nan)"
 _CODE = r"[-−]?\d+(?:(?: \d+)+|[eE]\d+|(?:\.\d+){3,})"  # 555 123 456, 12E3, 192.168.100.200
 
 
 def number_reading(target: PgType | None, values: Values, clues: Clues) -> Reading | None:
-    """With no target, gives the narrowest type that takes every value, or None."""
+    """With no `target`, infers the narrowest type that fits every value, or returns None."""
     amounts = find_amounts(values, clues)
-    values, clues = amounts.plain(values), replace(clues, census=clues.census.after(amounts.steps))
+    values, clues = amounts.as_numbers(values), replace(clues, scan=clues.scan.after(amounts.steps))
     if target is None and not _may_be_numbers(values, clues):
         return None
     mark = settle_mark(values, clues, is_integer=bool(target and target.name in INTEGERS))
@@ -36,13 +36,13 @@ def number_reading(target: PgType | None, values: Values, clues: Clues) -> Readi
         numbers = [number for number in numbers if not compiled(refused).fullmatch(number)]
     if target is None and len(numbers) < len(values):
         return None
-    plain = spelling.plain(numbers)
-    whole_digits, needed_scale, written_scale = _digits(plain)
-    fits_bigint = whole_digits < 19 or all(-(2**63) <= Decimal(number) < 2**63 for number in plain)
+    normalized = spelling.normalized(numbers)
+    whole_digits, needed_scale, written_scale = _digits(normalized)
+    fits_bigint = whole_digits < 19 or all(-(2**63) <= Decimal(number) < 2**63 for number in normalized)
     if target is None:
         is_whole = not written_scale and not spelling.exponent
         if not clues.plain_numbers and (not fits_bigint if is_whole else clues.is_key):
-            return None  # so long a run of digits is an identifier, and so is a key such as 1.1
+            return None  # too long for bigint, or a key such as 1.1: these are identifiers
         target = BIGINT if is_whole and fits_bigint else NUMERIC
         distinct = (
             replace(spelling, mark=None) if target == BIGINT else _keeping_distinct(spelling, numbers, clues)
@@ -73,7 +73,7 @@ def _may_be_numbers(values: Values, clues: Clues) -> bool:
 
 
 def _refused(mark: DecimalMark, clues: Clues) -> str:
-    """A pattern for numbers that would load as something that their writer may not have meant."""
+    """A pattern for values that look like numbers but may mean something else, and so are refused."""
     patterns = [AMBIGUOUS] * mark.is_mixed
     if clues.inferred and not clues.plain_numbers:
         patterns.append(_CODE)
@@ -88,17 +88,17 @@ def _explanation(values: Values, mark: DecimalMark, clues: Clues) -> str:
     if clues.inferred and fitting(rf"(?:\+|-?0)\d.*|{_refused(mark, clues) or _CODE}", values):
         return " as it is written (its type was inferred, and would alter the value: declare the column)"
     other = Spelling.widest("," if mark.decimal == "." else ".", clues).pattern()
-    if mark.decimal and set(fitting(other, values)) - set(
-        fitting(Spelling.widest(mark.decimal, clues).pattern(), values)
-    ):
+    own = Spelling.widest(mark.decimal, clues).pattern()
+    if mark.decimal and set(fitting(other, values)) - set(fitting(own, values)):
         return f' with the decimal mark "{mark.decimal}" (see read.decimal)'
     return ""
 
 
 def _keeping_distinct(spelling: Spelling, numbers: list[str], clues: Clues) -> Spelling | None:
-    """None if the column has both 1.1 and 1.10, which are two versions and would be one number.
+    """None if the column has both 1.1 and 1.10, which are probably versions and would become one number.
 
-    As a rule a writer pads every fraction or none. Then a pattern rules it out, with no look at the whole file.
+    Most files pad all fractions with zeros, or none. A stricter pattern then rules this out without a full
+    scan.
     """
     mark = spelling.mark
     if clues.plain_numbers or clues.remembered.decimal_mark or not mark:
@@ -110,7 +110,7 @@ def _keeping_distinct(spelling: Spelling, numbers: list[str], clues: Clues) -> S
     if lengths and not spelling.exponent and not any(f.endswith("0") for f in fractions - {"0"}):
         return replace(spelling, fraction=rf"(?:\d{{0,{max(lengths) - 1}}}[1-9]|0)")
     is_fraction = matches(X, rf"[^eE]*[{mark}]\d+")
-    texts, distinct = clues.census.ask(
+    texts, distinct = clues.scan.ask(
         *(f"count(distinct {of}) filter (where {is_fraction})" for of in (X, f"rtrim({X}, '0')"))
     )
     return spelling if texts == distinct else None
@@ -122,9 +122,9 @@ def _complaint(target: PgType) -> str:
     return "not a number" if target == NUMERIC else f"not a number that {target} holds exactly"
 
 
-def _digits(plain: list[str]) -> tuple[int, int, int]:
+def _digits(normalized: list[str]) -> tuple[int, int, int]:
     """The most digits before the point, after it, and after it counting trailing zeros."""
-    parts = [(f"{Decimal(n):f}" if "e" in n.lower() else n).lstrip("-+0").partition(".") for n in plain]
+    parts = [(f"{Decimal(n):f}" if "e" in n.lower() else n).lstrip("-+0").partition(".") for n in normalized]
     fractions = {fraction for _, _, fraction in parts}
     return (
         max((len(whole) for whole, _, _ in parts), default=0),
@@ -135,25 +135,23 @@ def _digits(plain: list[str]) -> tuple[int, int, int]:
 
 def _steps(target: PgType, spelling: Spelling, whole_digits: int, scale: int) -> tuple[str, ...]:
     """DuckDB's casts round, so a pattern first makes sure that there is nothing to round."""
-    plain = spelling.plain_sql()
+    normalized = spelling.normalized_sql()
     if target.name in FLOATS:
-        return (when(f"{spelling.pattern()}|{_NOT_FINITE}", plain), *_float_steps(target))
+        return (when(f"{spelling.pattern()}|{_NOT_FINITE}", normalized), *_float_steps(target))
     duck_type, kept = _exact_type(target, whole_digits, scale)
     if duck_type and not spelling.exponent:
-        if target == NUMERIC and not spelling.fraction:  # a longer fraction, even of zeros, raises the scale
+        if target == NUMERIC and not spelling.fraction:  # even 1.500 after 1.5 must raise the scale
             spelling = replace(spelling, fraction=rf"\d{{1,{kept}}}" if kept else r"[^\s\S]")
-        return (when(spelling.pattern(decimals=kept), f"try_cast({plain} as {duck_type})"),)
-    steps = (when(spelling.pattern(), plain), *_WITHOUT_EXPONENT)
+        return (when(spelling.pattern(decimals=kept), f"try_cast({normalized} as {duck_type})"),)
+    steps = (when(spelling.pattern(), normalized), *_WITHOUT_EXPONENT)
     fraction = r"\d*" if kept is None else rf"\d{{0,{kept}}}0*"
     whole = rf"\d{{0,{max(target.size - (target.scale or 0), 0)}}}" if target.size else r"\d*"
-    return (
-        *steps,
-        when(rf"[-+]?0*{whole}(?:\.{fraction})?", f"try_cast({X} as {duck_type})" if duck_type else X),
-    )
+    cast = f"try_cast({X} as {duck_type})" if duck_type else X
+    return (*steps, when(rf"[-+]?0*{whole}(?:\.{fraction})?", cast))
 
 
 def _exact_type(target: PgType, whole_digits: int, scale: int) -> tuple[str | None, int | None]:
-    """DuckDB's type, or None where it has none wide enough; and the decimals that it keeps."""
+    """Returns the DuckDB type (None if none is wide enough) and the number of decimals that it keeps."""
     if target.name in INTEGERS:
         return target.name, 0
     if target.size:
@@ -174,17 +172,19 @@ _WITHOUT_EXPONENT = (
 )
 
 
+def significant_digits(text: str) -> str:
+    """SQL that gives 125 for both 0.01250 and 1.25e-2."""
+    return f"trim(regexp_replace({text}, '[eE].*|[^0-9]', '', 'g'), '0')"
+
+
 def _float_steps(target: PgType) -> tuple[str, ...]:
-    """A float is exact when it agrees with the text in every digit that the text has."""
+    """Accepts a value only if the float, printed to as many digits as the text has, gives the same digits."""
     duck_type, safe_digits = FLOATS[target.name]
     text, number = f"{X}.text", f"{X}.number"
-
-    def digits(of: str) -> str:
-        return f"trim(regexp_replace({of}, '[eE].*|[^0-9]', '', 'g'), '0')"
-
-    rounded = f"printf('%.*e', least(greatest(length({digits(text)}) - 1, 0), 100), {number})"
+    written, stored = significant_digits(text), significant_digits(f"{number}::varchar")
+    rounded = f"printf('%.*e', least(greatest(length({written}) - 1, 0), 100), {number})"
     is_short = f"strlen({text}) <= {safe_digits} and not contains({text}, 'e') and not contains({text}, 'E')"
-    is_exact = f"isfinite({number}) and {digits(text)} in ({digits(f'{number}::varchar')}, {digits(rounded)})"
+    is_exact = f"isfinite({number}) and {written} in ({stored}, {significant_digits(rounded)})"
     return (
         f"{{'text': {X}, 'number': try_cast({X} as {duck_type})}}",
         f"case when {is_short} then {number} when {number}::varchar = {text} then {number}"

@@ -1,4 +1,4 @@
-"""Settles every column's reading, first from a sample and then from the values that did not fit."""
+"""Plans how to read each column: first from a sample, then again with the values that did not fit."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ from tablefeed.cells.context import ReadContext
 from tablefeed.cells.model import SAMPLE_ROWS, Cells, bare
 from tablefeed.coerce.casts import direct_cast
 from tablefeed.coerce.columns import ColumnSpec
-from tablefeed.coerce.reading import AS_TEXT, Census, Clues, Reading, Values, X
+from tablefeed.coerce.reading import AS_TEXT, Clues, FullScan, Reading, Values, X
 from tablefeed.coerce.settle import as_text, infer, needs_sample, reading_for
 from tablefeed.coerce.typed_sql import Plan
 from tablefeed.column_memory import Remembered
@@ -26,13 +26,13 @@ class Planner:
         self._cells, self._wanted, self._context = cells, wanted, context
         self._keys = set(map(match_key, context.keys))
         self._ask = cache(self._ask_every_row)
-        self._casts = [self._direct_cast(column) for column in wanted]
+        self._casts = list(map(_direct_cast, wanted))
         self._samples = self._take_sample()
         self._kept_as_text: dict[int, Reading] = {}
         self.plans = self._plan()
 
     def learn(self, misfits: Mapping[int, Values], is_last_chance: bool) -> bool:
-        """Takes the values that the plans did not, from the whole file. Says whether a plan changed."""
+        """Plans again with `misfits`, the values that failed to convert. Returns whether a plan changed."""
         before = self.plans
         for number, values in misfits.items():
             if number in self._samples:
@@ -55,14 +55,6 @@ class Planner:
             ]
         return self.plans != before
 
-    def _direct_cast(self, column: ColumnSpec) -> Reading | None:
-        target = _target(column)
-        return (
-            direct_cast(column.field, target)
-            if target and column.field.native and not column.format
-            else None
-        )
-
     def _take_sample(self) -> dict[int, dict[str, int]]:
         cells = self._cells
         numbers = [
@@ -82,9 +74,8 @@ class Planner:
         }
 
     def _ask_every_row(self, value: str, aggregates: tuple[str, ...]) -> Sequence[Any]:
-        values = (
-            f"select {value} as v from {self._cells.relation} where not ({self._cells.filler or 'false'})"
-        )
+        cells = self._cells
+        values = f"select {value} as v from {cells.relation} where not ({cells.filler or 'false'})"
         return self._context.engine.run(f"select {', '.join(aggregates).replace(X, 'v')} from ({values})")[0]
 
     def _plan(self) -> list[Plan]:
@@ -109,7 +100,7 @@ class Planner:
             return settled
         column, settings = self._wanted[number], self._context.settings
         clues = Clues(
-            Census(self._ask, bare(column.field)),
+            FullScan(self._ask, bare(column.field)),
             self._context.remembered.get(column.field.name, Remembered()),
             decimal=settings.decimal,
             neighbours=neighbours or {},
@@ -127,6 +118,11 @@ class Planner:
         values = self._samples.get(number, {})
         target = _target(column)
         return reading_for(target, values, clues) if target else infer(values, column.field.infers, clues)
+
+
+def _direct_cast(column: ColumnSpec) -> Reading | None:
+    target = _target(column)
+    return direct_cast(column.field, target) if target and column.field.native and not column.format else None
 
 
 def _target(column: ColumnSpec) -> PgType | None:

@@ -1,4 +1,4 @@
-"""A reading: one way to turn a column's text into one type, exactly or not at all."""
+"""A reading is one way to convert a column's text to a type. Each value converts exactly or not at all."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,7 +10,7 @@ from tablefeed.column_memory import Remembered
 from tablefeed.pgtype import TEXT, PgType
 from tablefeed.sql import matches
 
-X = "\0"  # in a step's SQL: the value from the step before. No quoted literal holds this character.
+X = "\0"  # stands for the previous step's value in a step's SQL; no quoted literal holds this character
 
 Values = Mapping[str, int]  # some of a column's distinct texts, each with its count in the sample
 
@@ -21,25 +21,23 @@ class Doubt:
 
     value: str
     why: str  # completes a sentence that starts with the value
-    contradicts: bool = False  # earlier batches, so keeping the column as text is no way out
+    contradicts: bool = False  # it conflicts with earlier batches, so the column may not fall back to text
 
 
 @dataclass(frozen=True)
 class Reading:
     type: PgType
-    steps: tuple[str, ...] = ()  # SQL that gives NULL for what it cannot take exactly
+    steps: tuple[str, ...] = ()  # SQL expressions, applied in order; NULL means that the value does not fit
     complaint: str = ""  # completes "The value is …"
     doubt: Doubt | None = None
     note: str | None = field(default=None, compare=False)
-    findings: Mapping[str, str] = field(
-        default_factory=dict, compare=False
-    )  # `decimal`, `thousands`, `format`
+    findings: Mapping[str, str] = field(default_factory=dict, compare=False)  # decimal, thousands and format
     learned: Mapping[str, Any] = field(default_factory=dict, compare=False)  # changes to what is remembered
 
 
 @dataclass(frozen=True)
-class Census:
-    """Asks all of a column's values. A sample shows which spellings there are, but never decides between them."""
+class FullScan:
+    """Queries every value of a column. A sample shows which spellings occur, but only this picks one."""
 
     run: Callable[[str, tuple[str, ...]], Sequence[Any]]
     value: str  # SQL
@@ -54,7 +52,7 @@ class Census:
         )
         return list(zip(answers[::2], answers[1::2], strict=True))
 
-    def after(self, steps: Iterable[str]) -> "Census":
+    def after(self, steps: Iterable[str]) -> "FullScan":
         value = self.value
         for step in steps:
             value = step.replace(X, value)
@@ -65,11 +63,11 @@ class Census:
 class Clues:
     """What is known about a column's spelling besides the values of its sample."""
 
-    census: Census
+    scan: FullScan
     remembered: Remembered
     decimal: str | None = None  # set by the user
     neighbours: Mapping[str, str] = field(default_factory=dict)  # the findings of the file's other columns
-    wants_proof: bool = False  # another column is in doubt, so look for proof even where custom would do
+    wants_proof: bool = False  # another column is ambiguous, so scan this one for proof of the mark
     delimiter: str | None = None
     day_first: bool | None = None
     timezone: str | None = None
@@ -78,16 +76,16 @@ class Clues:
     real_dates: bool = False
     inferred: bool = False  # nobody chose the type, so it must not alter a value such as 007
     is_key: bool = False
-    is_parsed_json: bool = False  # the format's reader has checked it
+    is_parsed_json: bool = False  # the format's reader has already checked that it is valid JSON
 
 
 AS_TEXT = Reading(TEXT)
-NOTHING = "null::varchar"  # a step that takes no value, so that the whole column is looked at
+NOTHING = "null::varchar"  # a step that no value passes, which forces a look at the whole column
 
 
 @cache
 def compiled(pattern: str) -> re.Pattern[str]:
-    """Patterns are written so that Python, on a sample, and DuckDB, on every row, agree."""
+    """Uses ASCII classes, so that a pattern matches the same in Python (the sample) and DuckDB (all rows)."""
     return re.compile(pattern, re.ASCII)
 
 
@@ -95,8 +93,8 @@ def fitting(pattern: str, values: Values) -> list[str]:
     return list(filter(compiled(pattern).fullmatch, values))
 
 
-def are_strays(few: int, many: int) -> bool:
-    """Whether values with another spelling are slips, and not a sign that the column has two writers."""
+def are_typos(few: int, many: int) -> bool:
+    """Whether the values with another spelling are few enough (one, or a tenth as many) to be mistakes."""
     return few < many and (few <= 1 or few * 10 <= many)
 
 

@@ -1,4 +1,4 @@
-"""Connects to Postgres, and sorts its errors into those that may pass and those that will not."""
+"""Connects to Postgres, and sorts its errors into those worth retrying and those that are final."""
 
 import ipaddress
 import os
@@ -18,8 +18,8 @@ SSL_MODES = ("disable", "prefer", "require", "verify-ca", "verify-full")
 
 FOREIGN_KEY_VIOLATION = "23503"
 
-# Connection trouble, conflicts, lack of resources, shutdowns, lock timeouts, and a failover's read-only spell.
-_PASSING = ("08", "40", "53", "57", "58", "55P03", "55006", "25006", "25P03")
+# SQLSTATEs for connection trouble, conflicts, low resources, shutdowns, lock timeouts and read-only failover.
+_RETRYABLE = ("08", "40", "53", "57", "58", "55P03", "55006", "25006", "25P03")
 _RESET_ON_CLOSE, _CLOSE_IN_ORDER = struct.pack("ii", 1, 0), struct.pack("ii", 0, 0)
 
 
@@ -55,27 +55,23 @@ class Database:
             port = parts.port or int(options.get("port", 5432))
         except ValueError:
             raise UsageError(example) from None
-        if (
-            parts.scheme.partition("+")[0] not in ("postgres", "postgresql")
-            or "@" in parts.path + parts.fragment
-        ):
+        is_postgres = parts.scheme.partition("+")[0] in ("postgres", "postgresql")
+        if not is_postgres or "@" in parts.path + parts.fragment:
             raise UsageError(example)
         written_host = parts.netloc.rpartition("@")[2].partition(":")[0]
-        host = unquote(written_host if "%" in written_host else parts.hostname or "") or options.get(
-            "host", "localhost"
-        )
+        host = unquote(written_host if "%" in written_host else parts.hostname or "")
+        host = host or options.get("host", "localhost")
         user = unquote(parts.username or "") or options.get("user") or os.environ.get("PGUSER", "postgres")
         sslmode = options.get("sslmode", "disable" if _is_this_machine(host) else "verify-full")
         if sslmode not in SSL_MODES:
             raise UsageError(f"sslmode in the database URL must be one of {', '.join(SSL_MODES)}.")
         password = unquote(parts.password or "") or options.get("password") or os.environ.get("PGPASSWORD")
-        return cls(
-            host, port, user, unquote(parts.path[1:]) or user, password, sslmode, options.get("sslrootcert")
-        )
+        name = unquote(parts.path[1:]) or user
+        return cls(host, port, user, name, password, sslmode, options.get("sslrootcert"))
 
     @contextmanager
     def connect(self) -> Iterator["Session"]:
-        """Closing is the only sure way to end a failed COPY, so nothing reuses a connection."""
+        """Opens a new connection each time. None is reused, as only closing is sure to end a failed COPY."""
         import pg8000.native
 
         try:
@@ -97,9 +93,9 @@ class Database:
             except (pg8000.Error, OSError) as error:
                 raise self._unreachable(error) from None
             wire = connection._usock  # TLS has replaced `link`
-            wire.settimeout(None)  # the limit was for logging in
-            # A busy server reads no goodbye, and an orderly close queues behind unsent rows. Only a reset
-            # frees its locks at once, so that is how the socket ends, even if this process is killed.
+            wire.settimeout(None)  # the timeout was only for logging in
+            # A busy server does not read a Terminate message, and a normal close waits behind unsent rows.
+            # Only a TCP reset frees its locks at once, so make that the default, even if we are killed.
             wire.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
             session = Session(connection)
             try:
@@ -134,7 +130,7 @@ class Database:
 
         context = ssl.create_default_context(cafile=None if self.ca_file == "system" else self.ca_file)
         context.check_hostname = self.sslmode == "verify-full"
-        # Python 3.13's strict mode refuses authorities that libpq, and RDS's older roots, are content with.
+        # Python 3.13's strict mode refuses CAs that libpq accepts, such as RDS's older roots.
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         return context
 
@@ -164,7 +160,7 @@ class Session:
     def run(self, sql: str, **parameters: object) -> list[list[Any]]:
         self.is_busy = True
         try:
-            with _sorting_errors():
+            with _classifying_errors():
                 rows: list[list[Any]] = self._connection.run(sql, **parameters) or []
         except Refusal:
             self.is_busy = False
@@ -177,13 +173,13 @@ class Session:
         return rows[0][0] if rows else None
 
     def count(self, sql: str, stream: Iterable[bytes] | None = None) -> int:
-        """The rows that the statement wrote."""
+        """Runs a statement, and returns how many rows it wrote."""
         self.run(sql, stream=stream)
         return int(self._connection.row_count)
 
 
 @contextmanager
-def _sorting_errors() -> Iterator[None]:
+def _classifying_errors() -> Iterator[None]:
     import pg8000
 
     try:
@@ -196,6 +192,6 @@ def _sorting_errors() -> Iterator[None]:
             raise PassingError(
                 "Another session held a lock on a destination table for too long. Try again when it ends."
             ) from error
-        if report.get("C", "").startswith(_PASSING):
+        if report.get("C", "").startswith(_RETRYABLE):
             raise PassingError(f"Postgres could not go on: {report.get('M')}.") from error
         raise Refusal(report) from error

@@ -1,7 +1,7 @@
 """Finds the row where a table starts, and whether that row is a header.
 
-A row is passed over only if it stands above the header and lacks the table's shape. Where a file has two
-readings that load different rows, it is refused with the setting that decides.
+A row is skipped only if it is above the header and lacks the table's shape. If two choices of header would
+load different rows, the file is refused, and the error names the setting that decides.
 """
 
 from collections import Counter
@@ -33,7 +33,7 @@ _LONGEST_SUMMARY = 15
 
 
 def row_with_names(rows: list[Row], expected: Sequence[str]) -> int | None:
-    """The row that holds the names which the pipeline or the table has."""
+    """The index of the row that holds the column names which the pipeline or the table expects, if any."""
     keys = set(map(match_key, expected))
     best, most, width = None, 0, usual_width(rows) if keys else 0
     for index, row in enumerate(rows[:TITLE_ROWS] if keys else []):
@@ -47,7 +47,7 @@ def row_with_names(rows: list[Row], expected: Sequence[str]) -> int | None:
 
 
 def refuse_data_above(rows: list[Row], header: int, file: str) -> None:
-    """ExistingColumn names prove which row is the header, but not that the rows above it are titles."""
+    """Raises if a row above the header looks like data. Known names find the header, but prove no more."""
     names, body, is_apart = rows[header], rows[header + 1 :], set_apart(rows)[header]
     for row in rows[:header]:
         if len(row.cells) == len(names.cells) and not _is_title(row, body) and row.cells != names.cells:
@@ -66,14 +66,9 @@ def is_header(row: Row, body: list[Row], file: str) -> bool:
     words, values = words_over_values(row, body), values_over_values(row, body)
     if bool(words) != bool(values):
         return bool(words)
-    typed = typed_columns(body).keys() - (
-        {0} if not row.cells[0] else set()
-    )  # pandas leaves its index unnamed
-    if (
-        not words
-        and (is_labels(row) or all(map(could_be_a_name, row.cells)))
-        and not _hides_values(row, typed)
-    ):
+    typed = set(typed_columns(body)) - (set() if row.cells[0] else {0})  # pandas leaves its index unnamed
+    could_be_names = is_labels(row) or all(map(could_be_a_name, row.cells))
+    if not words and could_be_names and not _has_only_missing_values(row, typed):
         return True
     raise RunError(
         f"{file}, line {row.line}: {shown(row.text)} could be the header or a row of data. Set read.header to "
@@ -81,24 +76,24 @@ def is_header(row: Row, body: list[Row], file: str) -> bool:
     )
 
 
-def _hides_values(row: Row, typed: set[int]) -> bool:
-    """Whether it has only blanks, or marks such as NA, where the rows below have their values."""
+def _has_only_missing_values(row: Row, typed: set[int]) -> bool:
+    """Whether the row has only blanks or placeholders such as NA in the `typed` columns."""
     cells = [cell_at(row, position) for position in typed]
     return bool(cells) and all(cell in ("", "NA") or kind_of(cell) == "missing" for cell in cells)
 
 
 def is_second_tier(upper: Row, lower: Row, body: list[Row]) -> bool:
-    """Whether the same names stand under each of several groups, as Count and Rate do under Male and Female."""
+    """Whether two rows form one header, with Count and Rate repeated under Male and Female, for example."""
     if len(upper.cells) != len(lower.cells) or not is_labels(upper):
         return False
     groups: dict[str, list[str]] = {}
-    for group, name in zip(spread(upper.cells), lower.cells, strict=True):
+    for group, name in zip(fill_right(upper.cells), lower.cells, strict=True):
         groups.setdefault(group, []).append(name)
     spans = [tuple(names) for names in groups.values() if 1 < len(set(names) - {""}) == len(names)]
     return len(set(spans)) < len(spans) and heads_values(lower, body)
 
 
-def spread(groups: list[str]) -> list[str]:
+def fill_right(groups: list[str]) -> list[str]:
     """Gives each blank cell the name to its left."""
     names: Iterable[str] = accumulate(groups, lambda left, own: own or left)
     return list(names)
@@ -116,7 +111,7 @@ def first_table_row(rows: list[Row], file: str, may_be_header: bool) -> int:
         if not at or not is_wide or (is_amid_others and not rows[at - 1].text.startswith("#")):
             continue
         above, body = rows[first:at], rows[at + 1 :]
-        if rivals := _rivals(above, row, body, used):
+        if rivals := _rival_rows(above, row, body, used):
             if len(rivals) > max(_LONGEST_SUMMARY, len(body)) or is_second_tier(above[-1], row, body):
                 break
             verdict = (
@@ -140,8 +135,8 @@ def first_table_row(rows: list[Row], file: str, may_be_header: bool) -> int:
     return first
 
 
-def _rivals(above: list[Row], row: Row, body: list[Row], used: list[int]) -> list[Row]:
-    """The rows above `row` that could be part of the table."""
+def _rival_rows(above: list[Row], row: Row, body: list[Row], used: list[int]) -> list[Row]:
+    """The rows above `row` that could be part of the table, which would mean that `row` is not its header."""
     if len(used) == 1:
         return above
     return [
@@ -156,21 +151,16 @@ def _rivals(above: list[Row], row: Row, body: list[Row], used: list[int]) -> lis
 
 
 def _is_title(row: Row, body: list[Row]) -> bool:
-    """One cell, a label and its value such as `Account:,4711`, or a comment with commas in it."""
+    """A title is one cell, a label and its value such as `Account:,4711`, or a comment with commas in it."""
     is_labelled = row.filled == 2 and row.cells[0].endswith(":") and not "".join(row.cells[1:]).endswith(":")
-    return (
-        row.filled == 1 < len(row.cells) or is_labelled or (row.text.startswith("# ") and is_prose(row, body))
-    )
+    is_comment = row.text.startswith("# ") and is_prose(row, body)
+    return row.filled == 1 < len(row.cells) or is_labelled or is_comment
 
 
 def _ends_titles(title: Row, row: Row, body: list[Row], is_apart: bool) -> bool | None:
-    """None if the last title could as well be a header that names too few columns."""
-    if (
-        is_apart
-        or not is_labels(title)
-        or title.text.startswith(("#", "```"))
-        or title.cells[0].endswith(":")
-    ):
+    """Whether `row` is the header below `title`. None if `title` could be a header with too few names."""
+    is_comment = title.text.startswith(("#", "```"))
+    if is_apart or is_comment or not is_labels(title) or title.cells[0].endswith(":"):
         return True
     is_phrase = title.filled == 1 and " " in "".join(title.cells)
     if len(title.cells) < len(row.cells):
@@ -182,7 +172,7 @@ def _ends_titles(title: Row, row: Row, body: list[Row], is_apart: bool) -> bool 
 
 
 def _are_summary(rivals: list[Row], row: Row, body: list[Row], is_apart: bool) -> bool | None:
-    """Whether rows as wide as the table are export details, with `row` the header. None if they may be."""
+    """Whether `rivals` are a block of export details above the header, `row`. None if that is unclear."""
     if any(len(other.cells) == len(body[0].cells) and is_like(other, body) for other in rivals):
         return False
     typed = typed_columns(body)
@@ -203,6 +193,5 @@ def _are_summary(rivals: list[Row], row: Row, body: list[Row], is_apart: bool) -
     if lacks_shape and (is_apart or len(words) > 1 or not is_labels(rivals[0])):
         return True
     could_be_header = heads_values(row, body) and bool(words) and row.filled >= rivals[0].filled
-    return (
-        None if could_be_header and (is_apart or (len(words) > 1 and (is_narrower or lacks_shape))) else False
-    )
+    stands_out = is_apart or (len(words) > 1 and (is_narrower or lacks_shape))
+    return None if could_be_header and stands_out else False

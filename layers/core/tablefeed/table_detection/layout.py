@@ -8,12 +8,12 @@ from tablefeed.errors import RunError
 from tablefeed.names import column_names
 from tablefeed.sql import literal
 from tablefeed.table_detection.header import (
+    fill_right,
     first_table_row,
     is_header,
     is_second_tier,
     refuse_data_above,
     row_with_names,
-    spread,
 )
 from tablefeed.table_detection.row_shape import Row, set_apart, usual_width
 from tablefeed.table_detection.units import is_underline, may_be_units
@@ -27,8 +27,8 @@ class Layout:
     width: int  # fields in a usual row
     has_header: bool
     body: list[Row]  # the data rows among the first ones
-    above: list[Row]  # all that comes before the data
-    faulty_rows: int  # rejected among those above
+    above: list[Row]  # every row before the data, including the header
+    faulty_rows: int  # how many of the rows in `above` were rejected
     findings: dict[str, object]
 
     @property
@@ -38,22 +38,22 @@ class Layout:
 
 
 def find_layout(rows: list[Row], context: ReadContext, file: str) -> Layout:
-    """`rows` start below any lines that `skip` names."""
+    """`rows` are the file's first rows, without any lines that `read.skip` leaves out."""
     settings = context.settings
     filled = [row for row in rows if row.filled]
     if not filled:
         raise RunError(f"{file} is empty." if not settings.skip else f"{file} has no rows below read.skip.")
-    first, has_header = _start(filled, context, file)
-    top, body = filled[first], filled[first + has_header :]
-    context.note_skipped(file, "what is above the table", range(1, top.line))
-    header, last_above = (top.cells, top.line) if has_header else (None, top.line - 1)
-    if has_header and top.broken:
+    first, has_header = _find_start(filled, context, file)
+    start, body = filled[first], filled[first + has_header :]
+    context.note_skipped(file, "what is above the table", range(1, start.line))
+    header, last_above = (start.cells, start.line) if has_header else (None, start.line - 1)
+    if has_header and start.broken:
         raise RunError(
-            f"{file}, line {top.line}: a quote in the header does not close properly. "
+            f"{file}, line {start.line}: a quote in the header does not close properly. "
             "If another character separates the fields, set read.delimiter."
         )
-    if has_header and body and is_second_tier(top, body[0], body[1:]):
-        header, last_above, body = _joined(top, body[0]), body[0].line, body[1:]
+    if has_header and body and is_second_tier(start, body[0], body[1:]):
+        header, last_above, body = _joined(start, body[0]), body[0].line, body[1:]
     faulty_rows = 0
     if has_header and body and settings.units is not False:
         row, is_proved = body[0], settings.units or is_underline(body[0])
@@ -66,13 +66,13 @@ def find_layout(rows: list[Row], context: ReadContext, file: str) -> Layout:
             last_above, body = row.line, body[1:]
     headers, width = _columns(header, body)
     limits.check_columns(len(headers), file)
-    findings: dict[str, object] = {"skip": top.line - 1, "header": has_header}
+    findings: dict[str, object] = {"skip": start.line - 1, "header": has_header}
     above = [row for row in rows if row.line <= last_above]
     return Layout(headers, width, has_header, body, above, faulty_rows, findings)
 
 
-def _start(rows: list[Row], context: ReadContext, file: str) -> tuple[int, bool]:
-    """The table's first row, and whether that is a header."""
+def _find_start(rows: list[Row], context: ReadContext, file: str) -> tuple[int, bool]:
+    """Returns the index of the table's first row, and whether that row is a header."""
     settings, is_given = context.settings, context.settings.skip is not None
     may_be_header = settings.header is not False
     named = row_with_names(rows[:1] if is_given else rows, context.expected) if may_be_header else None
@@ -95,7 +95,7 @@ def _start(rows: list[Row], context: ReadContext, file: str) -> tuple[int, bool]
 def _joined(upper: Row, lower: Row) -> list[str]:
     return [
         " ".join(dict.fromkeys(filter(None, (group, name)))) if own or name else ""
-        for own, group, name in zip(upper.cells, spread(upper.cells), lower.cells, strict=True)
+        for own, group, name in zip(upper.cells, fill_right(upper.cells), lower.cells, strict=True)
     ]
 
 
@@ -109,17 +109,17 @@ def _columns(header: list[str] | None, body: list[Row]) -> tuple[dict[int, str],
     if usual == len(cells) + 1 and usual - 1 in used and is_numbered:
         cells = ["", *cells]  # R writes no name over its row numbers
     headers = {i: cell for i, cell in enumerate(cells) if cell or i in used}
-    # Rows may end in more or fewer separators than the header, as long as nothing follows them.
+    # Data rows may have more or fewer trailing separators than the header, if the extra cells are empty.
     rows_fit = usual > max(headers) and max(used, default=0) < len(cells)
     return headers, usual if rows_fit else len(cells)
 
 
 def filler_test(headers: dict[str, str]) -> str:
-    """SQL that is true for a row of bare separators, or for the header again, as in joined exports."""
+    """SQL that is true for a row of only separators, or for a repeated header, as in concatenated exports."""
     if len(headers) == 1:
         return "false"
     cells = ", ".join(headers)
-    # Each test is led by a cheap one on a single column, which settles nearly every row.
+    # Each test starts with a cheap check of one column, which rules out nearly every row.
     lead = max(headers, key=lambda cell: bool(headers[cell]))
     test = f"when {lead} is null or {lead} < '!' and trim({lead}) = '' then trim(concat({cells}), ' \t') = ''"
     if headers[lead]:

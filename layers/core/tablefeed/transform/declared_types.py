@@ -1,4 +1,4 @@
-"""Settles a declared type that differs from the one that the table's column has."""
+"""Decides what happens when a column's declared type differs from its type in the table."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,26 +11,26 @@ from tablefeed.sql import quoted, quoted_table
 def reconcile(
     table: str, columns: Sequence[ExistingColumn], declared: Mapping[str, PgType]
 ) -> tuple[list[ExistingColumn], list[str]]:
-    """Gives the columns as the load will leave them, and a note for each that keeps another type."""
+    """Returns the columns as they will be after the load, and a note for each that keeps its old type."""
     settled, notes = [], []
     for column in columns:
-        wish = declared.get(column.name)
-        if wish and column.follows(wish):
-            column = replace(column, type=wish, inferred=False, is_empty=False)
-        elif wish and column.type:
+        wanted = declared.get(column.name)
+        if wanted and column.follows(wanted):
+            column = replace(column, type=wanted, inferred=False, is_empty=False)
+        elif wanted and column.type:
             column = replace(column, is_empty=False)
-            if wish != column.type and not (wish == TEXT and _holds_text(column)):
+            if wanted != column.type and not (wanted == TEXT and _holds_text(column)):
                 notes.append(
-                    f"{table}.{column.name} is declared as {wish} and stored as {column.type}. To change the "
+                    f"{table}.{column.name} is declared as {wanted} and stored as {column.type}. To change the "
                     f"table, first rewrite any stored dates and numbers as in 2024-01-31 and 1234.5, and then run  "
-                    f"{retyping(table, {column.name: wish})}"
+                    f"{retyping(table, {column.name: wanted})}"
                 )
         settled.append(column)
     return settled, notes
 
 
 def retyping(table: str, types: Mapping[str, PgType]) -> str:
-    """Postgres would take 03/04/2024 for 4 March, so the statement fails on a date that starts like that."""
+    """The ALTER TABLE statement. It fails on dates like 03/04/2024, which Postgres would read as 4 March."""
 
     def text(name: str, kind: PgType) -> str:
         is_dated = kind.name == "date" or kind.name.startswith("timestamp")

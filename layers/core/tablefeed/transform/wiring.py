@@ -10,8 +10,7 @@ from tablefeed.transform.sql import Query
 
 class Wiring:
     def __init__(self, pipeline: Pipeline, engine: Engine) -> None:
-        self._pipeline, self._engine = pipeline, engine
-        self._trees: dict[str, lineage.Node] = {}
+        self._pipeline = pipeline
         self.queries = {d.name: Query(d.sql, d.name, engine) for d in pipeline.destinations if d.sql}
         self.function = Function(pipeline) if pipeline.transform else None
         variables = [*pipeline.variables, "batch_time"]
@@ -41,9 +40,8 @@ class Wiring:
                     f"{destination.name} takes its rows from {unknown[0]}, and there is no such source or output. "
                     f"There are {', '.join(available)}."
                 )
-        if self.function and (
-            unused := [name for name in self._pipeline.sources if name.lower() not in used]
-        ):
+        unused = [name for name in self._pipeline.sources if name.lower() not in used]
+        if self.function and unused:
             raise kind(
                 f"The source {unused[0]} is not an argument of {self.function.name}, and nothing else reads it."
             )
@@ -53,14 +51,14 @@ class Wiring:
         return destination.from_ or next(iter(outputs if self.function else self._pipeline.sources), "")
 
     def takes_source(self, destination: Destination, source: str) -> bool:
-        """Whether it is known to take that source's rows as they are."""
+        """Whether the destination is known to take that source's rows with no transform."""
         if destination.sql or self.output_names is None or source in self.output_names:
             return False
         return self.input_of(destination, self.output_names) == source
 
     @property
     def used_names(self) -> set[str] | None:
-        """The sources and outputs that destinations name; None if one of them names none."""
+        """The sources and outputs that destinations read. None if a destination has no `sql` or `from`."""
         if any(not d.sql and not d.from_ for d in self._pipeline.destinations):
             return None
         named = {d.from_.lower() for d in self._pipeline.destinations if d.from_}
@@ -68,12 +66,12 @@ class Wiring:
 
     @property
     def reads_every_row_once(self) -> bool:
-        """Whether the source itself can stream: its rows are checked only as they pass."""
+        """Whether the source can stream. Rows are then checked as they are read, so all must be read."""
         is_single = len(self._pipeline.sources) == 1 and not self.function
         return is_single and all(query.reads_every_row for query in self.queries.values())
 
     def sources_of(self, destination: Destination) -> set[str]:
-        """Those that its rows may come from."""
+        """The sources that the destination's rows may come from."""
         query = self.queries.get(destination.name)
         named = query.tables if query else {(destination.from_ or "").lower()}
         sources = set(self._pipeline.sources)
@@ -85,11 +83,11 @@ class Wiring:
         return direct | (sources & set(self.arguments) if uses_output else set())
 
     def joins(self, destination: Destination) -> list[set[str]]:
-        """Sets of sources whose rows may depend on one another there. A function may join all that it takes."""
+        """The sets of sources that the destination may join. A function is assumed to join all its inputs."""
         sources = self.sources_of(destination)
         if len(sources) < 2:
             return []
-        joined = lineage.joins(self._tree(destination)) if destination.sql else []
+        joined = lineage.joins(self.queries[destination.name].as_written) if destination.sql else []
         found = [{name for name in sources if name.lower() in tables} for tables in joined]
         return [names for names in [*found, sources & set(self.arguments)] if len(names) > 1]
 
@@ -97,19 +95,14 @@ class Wiring:
         """The name under which a source's column provably reaches the destination, unchanged."""
         name = column if self.takes_source(destination, source) else None
         if destination.sql and self.output_names is not None and source not in self.output_names:
-            name = lineage.selected_as(self._tree(destination), source, column)
+            name = lineage.selected_as(self.queries[destination.name].as_written, source, column)
         return name and lineage.declared_as(name, destination.columns)
 
     def cursor_column(self, destination: Destination, source: str, proved: bool = False) -> str | None:
-        """Where an incremental source's field ends up. Short of proof, a transform is taken to keep its name."""
+        """The destination column of the incremental field. Without `proved`, assumes it keeps its name."""
         settings = self._pipeline.sources[source]
         column = settings.incremental and lineage.declared_as(settings.incremental.field, settings.columns)
         if not column:
             return None
         name = self.name_at(destination, source, column)
         return name if name or proved else lineage.declared_as(column, destination.columns)
-
-    def _tree(self, destination: Destination) -> lineage.Node:
-        if destination.name not in self._trees:
-            self._trees[destination.name] = lineage.parse(destination.sql or "", self._engine)
-        return self._trees[destination.name]
