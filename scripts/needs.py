@@ -14,7 +14,7 @@ from tablefeed.errors import UsageError
 from tablefeed.pipeline.file import pipeline_files, read_pipeline
 from tablefeed.pipeline.model import Pipeline
 from tablefeed.pipeline.remote import REFERENCE
-from tablefeed.pipeline.rules import REMOTE_KEYS, Place
+from tablefeed.pipeline.rules import Place, is_in_request
 
 _IN_TEMPLATE = ("schedule", "timezone", "expect_every")
 _NAMES = {
@@ -72,8 +72,7 @@ def _references(path: Path) -> References:
             if not re.fullmatch(_NAMES[kind], name):
                 raise UsageError(f"{where}: the stack cannot supply ${{{kind}:{name}}}. Choose another name.")
             getattr(found, kind).add(name)
-            in_request = len(place) > 2 and place[0] == "sources" and place[2] in REMOTE_KEYS
-            if kind == "env" and not in_request:
+            if kind == "env" and not is_in_request(place):
                 found.load_env.add(name)
     return found
 

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from tablefeed.aws import keys
 from tablefeed.errors import UsageError
+from tablefeed.messages import listed
 from tablefeed.pipeline.file import pipeline_files, read_pipeline
 from tablefeed.pipeline.model import Pipeline
+from tablefeed.pipeline.registry import CONNECTORS
 
 # The span that a CloudWatch alarm can look back over.
 SHORTEST_ALARM, LONGEST_ALARM = timedelta(minutes=1), timedelta(days=7)
@@ -31,8 +33,8 @@ def deploy_problems(pipeline: Pipeline) -> Iterator[str]:
     if pipeline.inbox_sources and len(pipeline.sources) > 1:
         yield (
             f"{' and '.join(pipeline.inbox_sources)} would come from the inbox, but a dropped file is a "
-            "whole batch and can feed only a pipeline of one source. Give every source http, sftp or ftp, "
-            "or split the pipeline."
+            "whole batch and can feed only a pipeline of one source. Give every source "
+            f"{listed(CONNECTORS, 'or')}, or split the pipeline."
         )
     if pipeline.expect_every is not None and not SHORTEST_ALARM <= pipeline.expect_every <= LONGEST_ALARM:
         yield "an alarm can wait from 1 minute to 7 days. Change expect_every, or leave it out."

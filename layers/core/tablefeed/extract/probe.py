@@ -14,8 +14,8 @@ __all__ = ["Probe", "probe"]
 def probe(pipeline: Pipeline, source_name: str, folder: Path, secrets: Callable[[str, str], str]) -> Probe:
     """Lands an API's first page in `folder`, or lists a server's files. It fails as a first run would."""
     source = pipeline.sources[source_name]
-    remotes = {"http": source.http, "sftp": source.sftp, "ftp": source.ftp}
-    once = {kind: remote.model_copy(update={"retries": 0}) for kind, remote in remotes.items() if remote}
+    assert source.remote
+    once = {str(source.kind): source.remote.model_copy(update={"retries": 0})}
     sources = pipeline.sources | {source_name: source.model_copy(update=once)}
     trial = pipeline.model_copy(update={"sources": sources})
     jobs = plan_jobs(trial, Batch(pipeline.name, "check", None), [source_name], folder, secrets)

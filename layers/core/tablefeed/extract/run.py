@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TypeVar
 
 from tablefeed.batch import Batch
@@ -16,6 +17,7 @@ from tablefeed.extract.freshness import NOTHING_NEW
 from tablefeed.extract.masking import Masker
 from tablefeed.extract.references import References
 from tablefeed.pipeline.model import Pipeline
+from tablefeed.pipeline.registry import CONNECTORS
 from tablefeed.pipeline.variables import with_overrides
 
 MAX_NOTES = 20
@@ -35,12 +37,13 @@ def extract(
 
     `secrets(kind, name)` looks up a "secret" or an "ssm" parameter. `deadline` is on `time.monotonic()`.
     """
-    names = [name for name, source in pipeline.sources.items() if source.remote and name not in skip]
+    remotes = {name: s.remote for name, s in pipeline.sources.items() if s.remote and name not in skip}
+    names = list(remotes)
     jobs = plan_jobs(pipeline, batch, names, folder, secrets, deadline)
     fetched = dict(zip(names, perform(jobs, lambda connector: connector.fetch()), strict=True))
     notes = [job.masker.mask(f"{job.name}: {note}") for job in jobs for note in _brief(job.notes)]
     # An API that answers as ever must not hide a partner who has stopped sending files.
-    watched = [name for name in names if not pipeline.sources[name].http] or names
+    watched = [name for name in names if not remotes[name].always_answers] or names
     if pipeline.expect_every and names and not skip and not any(fetched[name].is_new for name in watched):
         notes.insert(0, NOTHING_NEW)
     return replace(
@@ -94,24 +97,9 @@ def _brief(notes: list[str]) -> list[str]:
 
 def _connector(job: Job) -> Connector:
     """Resolves the source's references. Each protocol's library is imported only when it is needed."""
-    source = job.source
     with _placed(job):
-        if source.http:
-            from tablefeed.extract.http.connector import HttpConnector
-
-            return HttpConnector(job, source.http)
-
-        from tablefeed.extract.files.connector import FileConnector
-
-        if source.sftp:
-            from tablefeed.extract.files.sftp import SftpServer
-
-            return FileConnector(job, source.sftp, SftpServer(job, source.sftp))
-
-        from tablefeed.extract.files.ftp import FtpServer
-
-        assert source.ftp
-        return FileConnector(job, source.ftp, FtpServer(job, source.ftp))
+        connector: Connector = resolve_name(CONNECTORS[str(job.source.kind)])(job, job.source.remote)
+        return connector
 
 
 @contextmanager

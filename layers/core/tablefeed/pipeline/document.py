@@ -6,7 +6,9 @@ from typing import Any
 
 import yaml
 
-from tablefeed.pipeline.rules import REMOTE_KEYS, Place
+from tablefeed.messages import listed
+from tablefeed.pipeline.registry import CONNECTORS
+from tablefeed.pipeline.rules import Place, is_in_request
 from tablefeed.pipeline.variables import typed
 
 MAX_VALUES = 100_000  # aliases can make a short file huge
@@ -59,7 +61,7 @@ class Document:
 
     def _scalar(self, node: yaml.Node, place: Place) -> Any:
         text: str = node.value
-        in_request = len(place) > 2 and place[0] == "sources" and place[2] in REMOTE_KEYS
+        in_request = is_in_request(place)
         if not in_request:  # extract resolves a request's references, when it makes the request
             text = re.sub(r"\$\{(env|secret|ssm):([^}]*)\}", lambda match: self._resolve(match, place), text)
         if getattr(node, "style", None):
@@ -71,7 +73,7 @@ class Document:
     def _resolve(self, reference: re.Match[str], place: Place) -> str:
         kind, name = reference.groups()
         if kind != "env":
-            self.mistakes.append((place, "secrets can be used only under http, sftp and ftp"))
+            self.mistakes.append((place, f"secrets can be used only under {listed(CONNECTORS)}"))
         elif name not in os.environ:
             self.mistakes.append((place, f"the environment variable {name} is not set"))
         else:

@@ -4,6 +4,7 @@ import codecs
 import re
 from decimal import Decimal
 from pathlib import Path, PurePosixPath
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import (
@@ -14,11 +15,12 @@ from pydantic import (
     PlainValidator,
     PrivateAttr,
     WithJsonSchema,
+    create_model,
 )
 
 from tablefeed.pgtype import PgType
-from tablefeed.pipeline.registry import FILE_WRITERS, FORMATS, MODES
-from tablefeed.pipeline.remote import Ftp, Http, Incremental, Sftp
+from tablefeed.pipeline.registry import CONNECTORS, FILE_WRITERS, FORMATS, MODES
+from tablefeed.pipeline.remote import Incremental, Remote
 from tablefeed.pipeline.schedule import Schedule
 from tablefeed.pipeline.settings import Amount, CountOrShare, Duration, JmesPath, Section, Texts, TimeZone
 from tablefeed.sql import SYSTEM_COLUMNS, checked_name, table_parts
@@ -26,8 +28,14 @@ from tablefeed.sql import SYSTEM_COLUMNS, checked_name, table_parts
 if TYPE_CHECKING:
     FormatName = str
     ModeName = str
+    _RemoteKeys = Section
 else:
     FormatName, ModeName = Literal[*FORMATS], Literal[*MODES]
+    _SETTINGS = {
+        kind: resolve_name(f"tablefeed.pipeline.remote.{kind}:{kind.title()}") for kind in CONNECTORS
+    }
+    _KEYS = {kind: (settings | None, None) for kind, settings in _SETTINGS.items()}
+    _RemoteKeys = create_model("_RemoteKeys", __base__=Section, **_KEYS)  # one optional key for each kind
 
 
 def _table(table: str) -> str:
@@ -140,34 +148,32 @@ class Read(Section):
     """Keep undeclared columns as text."""
 
 
-class Source(Section):
-    http: Http | None = None
-    sftp: Sftp | None = None
-    ftp: Ftp | None = None
+class Source(_RemoteKeys):
     select: JmesPath | None = None
     """JMESPath into a JSON reply: CSV text, or an array of records."""
     read: Read = Field(default_factory=Read)
     columns: Columns = {}
 
     @property
-    def remote(self) -> Http | Sftp | Ftp | None:
+    def kind(self) -> str | None:
         """None for a source that is fed by files dropped in the inbox."""
-        return self.http or self.sftp or self.ftp
+        return next((kind for kind in CONNECTORS if getattr(self, kind)), None)
+
+    @property
+    def remote(self) -> Remote | None:
+        return getattr(self, self.kind) if self.kind else None
 
     @property
     def incremental(self) -> Incremental | None:
-        return self.http.incremental if self.http else None
+        return self.remote.incremental_settings if self.remote else None
 
     @property
     def keeps_cursor(self) -> bool:
-        """Whether a run brings only what earlier runs have not."""
-        server = self.sftp or self.ftp
-        return server.take == "new" if server else self.incremental is not None
+        return bool(self.remote and self.remote.keeps_cursor)
 
     @property
     def takes_new_files_of_a_pattern(self) -> bool:
-        server = self.sftp or self.ftp
-        return bool(server and self.keeps_cursor and re.search(r"[*?[]", server.path))
+        return bool(self.remote and self.remote.takes_new_files_of_a_pattern)
 
 
 _SourceOrBlank = Annotated[

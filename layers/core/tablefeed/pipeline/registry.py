@@ -13,6 +13,13 @@ FORMATS = {
     "xlsx": "tablefeed.formats.xlsx:Xlsx",
 }
 
+# A kind's settings are found by its name: those of sftp are the class Sftp in pipeline/remote/sftp.py.
+CONNECTORS = {
+    "http": "tablefeed.extract.http.connector:HttpConnector",
+    "sftp": "tablefeed.extract.files.sftp:sftp_connector",
+    "ftp": "tablefeed.extract.files.ftp:ftp_connector",
+}
+
 # For file destinations, by the ending of the file's name.
 FILE_WRITERS = {
     ".csv": "tablefeed.formats.csv.writer:write_csv",

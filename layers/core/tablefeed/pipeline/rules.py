@@ -9,21 +9,26 @@ from pathlib import Path
 from typing import Any
 
 from tablefeed.messages import listed
-from tablefeed.pipeline.registry import FILE_MODE, MODES
+from tablefeed.pipeline.registry import CONNECTORS, FILE_MODE, MODES
 
 Place = tuple[str | int, ...]
 Mistakes = Iterator[tuple[Place, str]]
 
-REMOTE_KEYS = ("http", "sftp", "ftp")
+
+def is_in_request(place: Place) -> bool:
+    """Whether the place lies in a source's remote section, such as `http:`."""
+    return len(place) > 2 and place[0] == "sources" and place[2] in CONNECTORS
 
 
 def broken_rules(document: dict[str, Any], folder: Path) -> Mistakes:
     sources = _mapping(document.get("sources"))
-    for name, source in sources.items():
-        if sum(key in _mapping(source) for key in REMOTE_KEYS) > 1:
-            yield ("sources", name), "give only one of http, sftp and ftp"
-    if document.get("schedule") and sources and not any(map(_is_remote, sources.values())):
-        yield ("schedule",), "a schedule needs a source with http, sftp or ftp; dropped files load at once"
+    kinds = {name: _mapping(source).keys() & CONNECTORS for name, source in sources.items()}
+    for name in sources:
+        if len(kinds[name]) > 1:
+            yield ("sources", name), f"give only one of {listed(CONNECTORS)}"
+    if document.get("schedule") and sources and not any(kinds.values()):
+        needed = f"a source with {listed(CONNECTORS, 'or')}"
+        yield ("schedule",), f"a schedule needs {needed}; dropped files load at once"
     if "batch_time" in _mapping(document.get("variables")):
         yield ("variables", "batch_time"), "tablefeed sets batch_time; choose another name"
     for name, default in _mapping(document.get("variables")).items():
@@ -70,10 +75,6 @@ def _destination(given: dict[str, Any], sources: list[str], has_transform: bool)
         yield ("from",), f"there is no source {given['from']}; the sources are {', '.join(sources)}"
     elif not given.get("sql") and not given.get("from") and len(sources) > 1 and not has_transform:
         yield (), f"say which rows it takes, with sql or from ({', '.join(sources)})"
-
-
-def _is_remote(source: object) -> bool:
-    return any(key in _mapping(source) for key in REMOTE_KEYS)
 
 
 def _mapping(value: object) -> dict[str, Any]:

@@ -71,10 +71,13 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+AS_TEXT = WithJsonSchema({"type": "string"})
+AS_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
+
 CountOrShare = Annotated[
     Amount, PlainValidator(Amount.parse), WithJsonSchema({"type": ["integer", "string"]})
 ]
-Duration = Annotated[timedelta, PlainValidator(_duration), WithJsonSchema({"type": "string"})]
+Duration = Annotated[timedelta, PlainValidator(_duration), AS_TEXT]
 TimeZone = Annotated[str, AfterValidator(_time_zone)]
 JmesPath = Annotated[str, AfterValidator(_jmespath)]
 Texts = Annotated[

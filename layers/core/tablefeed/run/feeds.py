@@ -31,18 +31,7 @@ class _Line:
 def origin(pipeline: Pipeline, name: str) -> str:
     """The same for two sources that ask for the same rows, whatever they and their pipelines are called."""
     source = pipeline.sources[name]
-    asked: list[object] = [source.select, pipeline.variables]
-    if http := source.http:
-        asked += [
-            http.url,
-            http.query,
-            http.body,
-            http.form,
-            http.each,
-            http.incremental and http.incremental.start,
-        ]
-    elif server := source.sftp or source.ftp:
-        asked += [server.host, server.user, server.path]
+    asked = [source.select, pipeline.variables, *(source.remote.identity if source.remote else [])]
     return hashlib.sha256(json.dumps(asked, sort_keys=True, default=str).encode()).hexdigest()[:20]
 
 
@@ -193,19 +182,15 @@ class Feed:
 
     def _has_brought_rows(self, own: list[_Line]) -> bool:
         cursor = self._before.get(self._name, {})
-        has_moved = cursor.get("files") or any(cursor.get("sweeps", {}).values())
-        return bool(has_moved) and (any(line.filenode for line in own) or self._log.has_loaded_rows())
+        has_moved = any(any(section.values()) for section in cursor.values())
+        return has_moved and (any(line.filenode for line in own) or self._log.has_loaded_rows())
 
     @property
     def _began_afresh(self) -> bool:
-        cursor = self._batch.cursors[self._name]
-        if self._source.incremental:  # another start has a sweep of its own
-            return bool(
-                cursor.get("sweeps", {}).keys() - self._before.get(self._name, {}).get("sweeps", {}).keys()
-            )
-        return (
-            0 < len(cursor.get("files", {})) <= sum(part.source == self._name for part in self._batch.parts)
-        )
+        assert self._source.remote
+        before, after = self._before.get(self._name, {}), self._batch.cursors[self._name]
+        parts = sum(part.source == self._name for part in self._batch.parts)
+        return self._source.remote.started_afresh(before, after, parts)
 
 
 def _holds_rows(table: Table) -> str:

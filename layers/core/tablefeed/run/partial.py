@@ -35,9 +35,13 @@ def refuse_partial(
 
 
 def _holds_whole_scopes(pipeline: Pipeline, wiring: Wiring, destination: Destination, name: str) -> bool:
-    """A filter on a column of the scope takes all of a scope's rows or none. With `each`, the filters differ."""
-    http, column = pipeline.sources[name].http, wiring.cursor_column(destination, name, proved=True)
-    return bool(http and not http.each and column and match_key(column) in map(match_key, destination.scope))
+    """Whether the cursor's column is in the scope, so that a run brings all of a scope's rows or none.
+
+    That does not hold for several cursors, as with `each`, because they move separately.
+    """
+    remote, column = pipeline.sources[name].remote, wiring.cursor_column(destination, name, proved=True)
+    in_scope = column and match_key(column) in map(match_key, destination.scope)
+    return bool(in_scope and remote and not remote.has_several_cursors)
 
 
 def _refuse_incremental_join(

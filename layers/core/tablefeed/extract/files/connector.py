@@ -12,9 +12,9 @@ from tablefeed.batch import Part
 from tablefeed.errors import RunError, UsageError
 from tablefeed.extract.clock import OutOfTime
 from tablefeed.extract.connector import Fetched, Job, Probe, digest, spool
-from tablefeed.extract.files.listing import Entry, Server, has_wildcard, matching_files
+from tablefeed.extract.files.listing import Entry, Server, matching_files
 from tablefeed.extract.retry import Retrier, Setback
-from tablefeed.pipeline.remote import FileServer
+from tablefeed.pipeline.remote.files import FileServer, has_wildcard
 
 # Files that have left the server are remembered too, or a folder that was briefly empty would load twice.
 MAX_ABSENT_FILES = 10_000

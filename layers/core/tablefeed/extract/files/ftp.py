@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 
 from tablefeed.errors import RunError
 from tablefeed.extract.connector import CHUNK_BYTES, Job, Write, untrusted
-from tablefeed.extract.files.connector import address_of
+from tablefeed.extract.files.connector import FileConnector, address_of
 from tablefeed.extract.files.listing import Entry
 from tablefeed.extract.retry import Setback
-from tablefeed.pipeline.remote import Ftp
+from tablefeed.pipeline.remote.ftp import Ftp
 
 _NO_SUCH_COMMAND = ("500", "502", "504")
 
@@ -43,6 +43,10 @@ class _Connection(ftplib.FTP_TLS):
         for open_socket in filter(None, (self.data_socket, self.sock)):
             with suppress(OSError):
                 open_socket.shutdown(socket.SHUT_RDWR)
+
+
+def ftp_connector(job: Job, settings: Ftp) -> FileConnector:
+    return FileConnector(job, settings, FtpServer(job, settings))
 
 
 class FtpServer:

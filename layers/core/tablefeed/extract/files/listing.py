@@ -9,8 +9,8 @@ from typing import Protocol
 
 from tablefeed.errors import RunError
 from tablefeed.extract.connector import Write
+from tablefeed.pipeline.remote.files import has_wildcard
 
-_WILDCARD = re.compile(r"[*?\[]")
 _UNFINISHED = (".part", ".partial", ".filepart", ".tmp", ".crdownload")
 
 
@@ -33,10 +33,6 @@ class Server(Protocol):
     def download(self, path: str, write: Write) -> None: ...
 
     def close(self) -> None: ...
-
-
-def has_wildcard(pattern: str) -> bool:
-    return _WILDCARD.search(pattern) is not None
 
 
 def matching_files(server: Server, pattern: str, notes: list[str]) -> dict[str, Entry]:

@@ -15,10 +15,10 @@ import paramiko
 
 from tablefeed.errors import PassingError, RunError, UsageError
 from tablefeed.extract.connector import CHUNK_BYTES, Job, Write
-from tablefeed.extract.files.connector import address_of
+from tablefeed.extract.files.connector import FileConnector, address_of
 from tablefeed.extract.files.listing import Entry
 from tablefeed.extract.retry import Setback
-from tablefeed.pipeline.remote import Sftp
+from tablefeed.pipeline.remote.sftp import Sftp
 
 _PUBLIC_KEY = re.compile(r"(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp[0-9]+)\s+([A-Za-z0-9+/]+=*)")
 _FINGERPRINT = re.compile(r"SHA256:[A-Za-z0-9+/]{43}")
@@ -29,6 +29,10 @@ _READS_IN_FLIGHT = 64  # as OpenSSH's own client; some servers drop a connection
 _LOG = logging.getLogger("tablefeed-ssh")
 _LOG.addHandler(logging.NullHandler())
 _LOG.propagate = False
+
+
+def sftp_connector(job: Job, settings: Sftp) -> FileConnector:
+    return FileConnector(job, settings, SftpServer(job, settings))
 
 
 class SftpServer:

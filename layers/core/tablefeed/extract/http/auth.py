@@ -13,7 +13,7 @@ from tablefeed.extract.http.client import Client, Refused, Reply
 from tablefeed.extract.http.request import FORM, Request, header_value, web_address
 from tablefeed.extract.references import References
 from tablefeed.extract.retry import Setback
-from tablefeed.pipeline.remote import Auth, OAuth2
+from tablefeed.pipeline.remote.http import Auth, OAuth2
 
 Send = Callable[[Request, str], Reply]  # one try, given the request and the source's own URL
 

@@ -24,7 +24,7 @@ from tablefeed.extract.clock import THREAD_NAME
 from tablefeed.extract.connector import CHUNK_BYTES, Job, spool, untrusted
 from tablefeed.extract.http.request import Request, origin_of
 from tablefeed.extract.retry import Setback
-from tablefeed.pipeline.remote import Http
+from tablefeed.pipeline.remote.http import Http
 
 MAX_REDIRECTS = 10
 MAX_PARSED_BYTES = 100 * 10**6

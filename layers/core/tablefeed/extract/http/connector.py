@@ -22,7 +22,7 @@ from tablefeed.extract.http.page_zero import PageZero
 from tablefeed.extract.http.paging import COUNTED, Position, Walk, check_only_page
 from tablefeed.extract.http.request import Request, build_request
 from tablefeed.extract.retry import Retrier, Setback
-from tablefeed.pipeline.remote import Http
+from tablefeed.pipeline.remote.http import Http
 
 
 @dataclass(repr=False)

@@ -18,7 +18,8 @@ from tablefeed.extract.http.page import Page
 from tablefeed.extract.http.paging import Position
 from tablefeed.extract.http.request import Request
 from tablefeed.extract.references import References
-from tablefeed.pipeline.remote import Http, Incremental
+from tablefeed.pipeline.remote import Incremental
+from tablefeed.pipeline.remote.http import Http
 from tablefeed.selection import search, to_json
 
 

@@ -15,7 +15,7 @@ from tablefeed.extract.http.envelope import Envelope
 from tablefeed.extract.http.fields import body_fields, header_fields, wrapper_fields
 from tablefeed.extract.http.outline import DECODER, ITEMS_KEPT, length, outline
 from tablefeed.extract.http.request import Request
-from tablefeed.pipeline.remote import Http
+from tablefeed.pipeline.remote.http import Http
 from tablefeed.selection import leading_path, search
 
 _MAX_VALUE_BYTES = 512 * 2**20  # what load, too, holds in memory at most

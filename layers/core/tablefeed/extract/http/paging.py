@@ -15,7 +15,7 @@ from tablefeed.extract.http.fields import Field, next_link
 from tablefeed.extract.http.page import Page
 from tablefeed.extract.http.page_zero import PageZero
 from tablefeed.extract.http.request import Request
-from tablefeed.pipeline.remote import EMPTY_BODY, Http, Paging
+from tablefeed.pipeline.remote.http import EMPTY_BODY, Http, Paging
 
 Position = Any  # a URL, a cursor or a number; None is the first page
 

@@ -13,7 +13,8 @@ from urllib3.util import parse_url
 from tablefeed.errors import UsageError
 from tablefeed.extract.masking import SURE_CREDENTIAL_NAME
 from tablefeed.extract.references import References, as_text
-from tablefeed.pipeline.remote import Http, Where
+from tablefeed.pipeline.remote import Where
+from tablefeed.pipeline.remote.http import Http
 from tablefeed.selection import to_json
 
 FORM = "application/x-www-form-urlencoded"

@@ -1,9 +1,7 @@
-"""The `http:`, `sftp:` and `ftp:` sections of a source. Their references stay as written until extract."""
+"""The `http:` section of a source."""
 
 import re
-from datetime import timedelta
-from decimal import Decimal
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -12,25 +10,15 @@ from pydantic import (
     NonNegativeInt,
     PlainValidator,
     PositiveInt,
-    TypeAdapter,
-    WithJsonSchema,
     model_validator,
 )
 
-from tablefeed.pipeline.settings import Duration, JmesPath, Section, Texts
-
-REFERENCE = re.compile(r"\$\{(env|secret|ssm|var|each):([^}]+)\}")
+from tablefeed.pipeline.remote import Cursor, Incremental, Remote, Text, Values, Where, checked_references
+from tablefeed.pipeline.settings import AS_TEXT, JmesPath, Section, Texts
 
 EMPTY_BODY = "empty body"  # for `ignore`
 
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600}
-_BYTES = {"KB": 10**3, "MB": 10**6, "GB": 10**9}
-
-
-def _text(text: str) -> str:
-    if re.search(r"\$\{\w+:", REFERENCE.sub("", text)):
-        raise ValueError("write a reference as ${env:NAME}, ${secret:NAME}, ${ssm:/PATH} or ${var:NAME}")
-    return text
 
 
 def _url(url: str) -> str:
@@ -45,54 +33,14 @@ def _header_name(name: str) -> str:
     return name
 
 
-def _port(value: object) -> str:
-    text = str(value)
-    if not REFERENCE.fullmatch(text) and not (text.isdecimal() and 0 < int(text) < 65536):
-        raise ValueError("give a number from 1 to 65535")
-    return text
-
-
 def _rate(value: object) -> float:
     if match := re.fullmatch(r"([1-9][0-9]*) ?(?:/|per ) ?(second|minute|hour)", str(value)):
         return int(match[1]) / _SECONDS[match[2]]
     raise ValueError("give a rate, such as 10 per second or 100 per minute")
 
 
-def _size(value: object) -> int:
-    if match := re.fullmatch(r"([1-9][0-9]*) ?([KMG]B)", str(value).upper()):
-        return int(match[1]) * _BYTES[match[2]]
-    raise ValueError("give a size, such as 500 MB or 2 GB")
-
-
-def _overlap(value: object) -> timedelta | Decimal:
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", str(value)):
-        return Decimal(str(value))
-    try:
-        return TypeAdapter(Duration).validate_python(value)
-    except ValueError:
-        raise ValueError("give a length of time, such as 1 hour, or a number for a numeric field") from None
-
-
-def _positive(length: timedelta) -> timedelta:
-    if not length:
-        raise ValueError("give more than 0 seconds")
-    return length
-
-
-def _listed(value: object) -> object:
-    return value if isinstance(value, list) else [value]
-
-
-_AS_TEXT = WithJsonSchema({"type": "string"})
-_AS_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
-
-Text = Annotated[str, AfterValidator(_text), _AS_SCALAR]
-Url = Annotated[str, AfterValidator(_text), AfterValidator(_url)]
-Values = Annotated[
-    list[Text], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=Text | list[Text])
-]
+Url = Annotated[str, AfterValidator(checked_references), AfterValidator(_url)]
 HeaderName = Annotated[str, AfterValidator(_header_name)]
-Where = Literal["query", "body"]
 
 
 class Basic(Section):
@@ -182,39 +130,11 @@ class Paging(Section):
         return self
 
 
-_PlainPaging = Literal["link_header", "page_number", "offset", "none"]  # the kinds that need no other key
+_PagingByName = Literal["link_header", "page_number", "offset", "none"]  # the kinds that need no other key
 
 
 def _paging(value: object) -> object:
     return {"by": value} if isinstance(value, str) else value
-
-
-class Incremental(Section):
-    field: JmesPath
-    """The field of a record that grows: a number, a date or a timestamp."""
-    param: str
-    """The parameter that takes the greatest value so far."""
-    in_: Where = Field("query", alias="in")
-    """Where the parameter goes. In a JSON body, dots in its name reach into objects."""
-    start: Text | None = None
-    """The parameter's value on the first run. Without it, the first run leaves the parameter out."""
-    overlap: Annotated[timedelta | Decimal, PlainValidator(_overlap), _AS_SCALAR] | None = None
-    """How far to reach back for late records: a length of time, or a number for a numeric field."""
-    format: str | None = None
-    """How the field is written, unless it is ISO 8601: such as %d/%m/%Y, unix seconds, or the word text."""
-
-
-class Remote(Section):
-    timeout: Annotated[Duration, AfterValidator(_positive)] = Field(
-        default_factory=lambda: timedelta(seconds=60)
-    )
-    """The longest silence from the server; 60 seconds by default."""
-    retries: NonNegativeInt = 6
-    """Further tries after a failure that may pass."""
-    backoff: Duration = Field(default_factory=lambda: timedelta(seconds=0.25))
-    """The wait before the first retry, 0.25 seconds by default. It doubles each time."""
-    max_size: Annotated[int, PlainValidator(_size), _AS_TEXT] = Field(default_factory=lambda: _size("5 GB"))
-    """The largest reply or file; 5 GB by default."""
 
 
 class Http(Remote):
@@ -233,7 +153,7 @@ class Http(Remote):
     auth: Auth | None = None
     """How to sign in."""
     paging: (
-        Annotated[Paging, BeforeValidator(_paging, json_schema_input_type=_PlainPaging | Paging)] | None
+        Annotated[Paging, BeforeValidator(_paging, json_schema_input_type=_PagingByName | Paging)] | None
     ) = None
     """How to get every page."""
     ignore: Texts = []
@@ -244,7 +164,7 @@ class Http(Remote):
     """Lists by name. The request is made for each value, which ${each:NAME} stands for."""
     parallel: Annotated[int, Field(ge=1, le=64)] = 10
     """How many values of `each` are fetched at once."""
-    rate_limit: Annotated[float, PlainValidator(_rate), _AS_TEXT] | None = None
+    rate_limit: Annotated[float, PlainValidator(_rate), AS_TEXT] | None = None
     """The most requests, such as 10 per second."""
     ca_file: Text | None = None
     """PEM certificates to trust in place of the system's, beside the pipeline file."""
@@ -258,47 +178,21 @@ class Http(Remote):
             raise ValueError("in: body needs a body of keys and values, or a form")
         return self
 
+    always_answers: ClassVar[bool] = True
 
-class FileServer(Remote):
-    host: Text
-    """The server's name or address."""
-    port: Annotated[str, PlainValidator(_port), _AS_SCALAR] | None = None
-    """The protocol's usual port by default."""
-    path: Text
-    """A file, or a pattern with *, ? and [] in any of its parts."""
-    take: Literal["new", "all"] = "new"
-    """Take only new and changed files, or all matching files on every run."""
-    settle: Duration = Field(default_factory=lambda: timedelta(seconds=10))
-    """How long a file must be unchanged to count as complete; 10 seconds by default."""
-    marker: str | None = None
-    """Take a file only when one with this ending added to its name, such as .done, is beside it."""
+    @property
+    def identity(self) -> list[object]:
+        start = self.incremental and self.incremental.start
+        return [self.url, self.query, self.body, self.form, self.each, start]
 
+    @property
+    def incremental_settings(self) -> Incremental | None:
+        return self.incremental
 
-class Sftp(FileServer):
-    user: Text
-    """The user's name."""
-    password: Text | None = None
-    """The user's password."""
-    private_key: Text | None = None
-    """The text of an Ed25519, ECDSA or RSA private key."""
-    passphrase: Text | None = None
-    """Unlocks the private key."""
-    host_key: Values
-    """The server's public key as ssh-keyscan prints it, or its SHA256: fingerprint. A list allows several."""
+    @property
+    def has_several_cursors(self) -> bool:
+        return bool(self.each)
 
-    @model_validator(mode="after")
-    def _can_sign_in(self) -> Self:
-        if self.password is None and self.private_key is None:
-            raise ValueError("give password or private_key")
-        return self
-
-
-class Ftp(FileServer):
-    user: Text = "anonymous"
-    """The user's name."""
-    password: Text = ""
-    """The user's password."""
-    tls: Literal["explicit", "implicit", "none"] = "explicit"
-    """With none, the password and the files travel unencrypted."""
-    ca_file: Text | None = None
-    """PEM certificates to trust in place of the system's, beside the pipeline file."""
+    def started_afresh(self, before: Cursor, after: Cursor, parts: int) -> bool:
+        """Each `incremental.start`, and each set of variables, is stored under a key of its own."""
+        return bool(after.get("sweeps", {}).keys() - before.get("sweeps", {}).keys())
