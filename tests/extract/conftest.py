@@ -10,8 +10,7 @@ import trustme
 import yaml
 
 from tablefeed.batch import Batch
-from tablefeed.extract.probe import probe
-from tablefeed.extract.run import extract
+from tablefeed.extract.run import extract, probe
 from tablefeed.pipeline.file import read_pipeline
 from tests.extract.api_server import api_server
 
@@ -44,8 +43,10 @@ class Feed:
         self.cursors = self.batch.cursors
         return self
 
-    def probe(self):
-        return probe(read_pipeline(self.folder / "feed.yaml"), "things", self.folder / "raw", self._secret)
+    def probe(self, **options):
+        return probe(
+            read_pipeline(self.folder / "feed.yaml"), "things", self.folder / "raw", self._secret, **options
+        )
 
     @property
     def contents(self):

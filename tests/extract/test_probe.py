@@ -41,7 +41,19 @@ def test_it_refuses_what_a_run_refuses_in_the_same_words(feed, serve, answer, se
         feed.probe()
     with pytest.raises(RunError) as ran:
         feed.run()
-    assert str(probed.value) == str(ran.value)
+    assert f"Source things: {probed.value}" == str(ran.value)
+
+
+def test_it_suggests_the_paging_that_a_first_page_calls_for(feed, serve):
+    api = serve(lambda seen: {"data": [{"id": 1}], "next": "/?page=2"})
+    found = feed.write("data", http={"url": api.url, "paging": "none"}).probe()
+    assert found.suggested == {"paging": "{by: next_url, next: next}"}
+
+
+def test_as_a_run_it_retries_and_names_the_source(feed, serve):
+    api = serve(lambda seen: Answer(status=503))
+    with pytest.raises(PassingError, match=r"^Source things: .* Gave up after 3 tries"):
+        feed.write(http={"url": api.url, "retries": 2}).probe(as_a_run=True)
 
 
 def test_it_tries_once_and_shows_no_secret(feed, serve):

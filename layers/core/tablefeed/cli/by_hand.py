@@ -63,25 +63,19 @@ def fetched(pipeline: Pipeline, batch: Batch) -> Iterator[Batch]:
     if not needs_fetching(pipeline, batch):
         yield batch
         return
+    from tablefeed.aws.secrets import read_secret
     from tablefeed.extract.run import extract
 
     if pipeline.transform or any(destination.sql for destination in pipeline.destinations):
         with open_engine() as engine:
             Wiring(pipeline, engine)
     with tempfile.TemporaryDirectory(prefix="tablefeed-") as folder:
+        given = {part.source for part in batch.parts}
         try:
-            batch = extract(
-                pipeline, batch, Path(folder), look_up_secret, skip={part.source for part in batch.parts}
-            )
+            batch = extract(pipeline, batch, Path(folder), read_secret, skip=given)
         except (RunError, PassingError) as error:
             batch = replace(batch, outcome="failed", reason=str(error))
         yield batch
-
-
-def look_up_secret(kind: str, name: str) -> str:
-    from tablefeed.aws.secrets import read_secret
-
-    return read_secret(kind, name)
 
 
 def _refuse_overwriting_inputs(pipeline: Pipeline, batch: Batch, output: Path) -> None:

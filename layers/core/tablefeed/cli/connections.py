@@ -6,11 +6,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tablefeed.aws import keys
+from tablefeed.aws.secrets import read_secret
 from tablefeed.aws.stack import Stack
 from tablefeed.batch import Part
-from tablefeed.cli.by_hand import look_up_secret
 from tablefeed.errors import TablefeedError, UsageError
-from tablefeed.extract.probe import probe
+from tablefeed.extract.run import probe
 from tablefeed.local.postgres_programs import OLDEST_VERSION
 from tablefeed.pipeline.model import Pipeline
 from tablefeed.pipeline.remote import REFERENCE
@@ -33,9 +33,9 @@ def pipeline_steps(pipeline: Pipeline, session: Session | None) -> Iterator[Step
                 yield Step(subject, "skipped", f"not set here: {', '.join(unset)}")
                 continue
             try:
-                found = probe(pipeline, name, Path(folder), look_up_secret)
+                found = probe(pipeline, name, Path(folder), read_secret)
             except TablefeedError as error:
-                yield Step(subject, "failed", str(error).removeprefix(f"Source {name}: "))
+                yield Step(subject, "failed", str(error))
                 continue
             samples |= {name: found.parts} if found.parts else {}
             yield Step(subject, "ok", found.detail)

@@ -3,19 +3,21 @@
 import argparse
 import json
 import re
-from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import urlsplit
 
+from tablefeed.aws.secrets import read_secret
 from tablefeed.batch import Batch
 from tablefeed.cli import options
-from tablefeed.cli.by_hand import fetched, new_batch
+from tablefeed.cli.by_hand import new_batch
 from tablefeed.cli.output import command_line, say, show, show_json
 from tablefeed.cli.preview import previewed, sample_pipeline
 from tablefeed.coerce.typed import TypedColumn
 from tablefeed.errors import UsageError
-from tablefeed.extract.http.completeness import ADVICE
+from tablefeed.extract.run import probe
 from tablefeed.messages import in_quotes
 from tablefeed.names import column_names
 
@@ -47,30 +49,28 @@ def main(arguments: argparse.Namespace) -> int:
         raise UsageError(f"{path} exists already. Choose another name, or remove it.")
     name = arguments.name.replace("-", "_").lower()
     url = arguments.sample if re.match(r"https?://", arguments.sample) else None
-    source: dict[str, Any] = options.source_settings(arguments) | (
-        {"http": {"url": url, "paging": "none"}} if url else {}
-    )
-    inputs = [] if url else [("file", arguments.sample)]
-    with ExitStack() as stack:
+    source = options.source_settings(arguments) | ({"http": {"url": url, "paging": "none"}} if url else {})
+    with TemporaryDirectory(prefix="tablefeed-") as folder:
 
-        def fetch() -> Batch:
+        def sample() -> tuple[Batch, dict[str, str]]:
             pipeline = sample_pipeline(source)
-            return stack.enter_context(fetched(pipeline, new_batch(pipeline, inputs, [])))
+            if not url:
+                return new_batch(pipeline, [("file", arguments.sample)], []), {}
+            found = probe(pipeline, "file", Path(folder), read_secret, as_a_run=True)
+            return replace(new_batch(pipeline, [], []), parts=found.parts), found.suggested
 
-        batch = fetch()
+        batch, suggested = sample()
         if "select" not in source and (select := _likely_select(batch)):
             source["select"] = select
-            batch = fetch()  # only with `select` can extract tell the records from what is said about them
+            batch, suggested = sample()  # extract needs `select` to tell the records from the paging fields
         with previewed(sample_pipeline(source), batch) as (flow, outputs, _):
             columns, findings = outputs["preview"].columns, flow.sources["file"].cells.findings
-    paging = next((note.partition(ADVICE)[2] for note in batch.notes if ADVICE in note), None)
-    marks = {column.findings["decimal"] for column in columns if "decimal" in column.findings}
-    read = findings | ({"decimal": marks.pop()} if len(marks) == 1 else {}) | source["read"]
+    decimal_marks = {column.findings["decimal"] for column in columns if "decimal" in column.findings}
+    read = findings | ({"decimal": decimal_marks.pop()} if len(decimal_marks) == 1 else {}) | source["read"]
     notes = flow.notes + [f"{count:,} rejected: {reason}" for reason, count in flow.rejects.reasons.items()]
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(
-        _pipeline_text(name, url, paging, source.get("select"), read, columns, notes), encoding="utf-8"
-    )
+    text = _pipeline_text(name, url, suggested.get("paging"), source.get("select"), read, columns, notes)
+    path.write_text(text, encoding="utf-8")
     for note in notes:
         say(f"note: {note}")
     if arguments.json:
@@ -96,11 +96,9 @@ def _likely_select(batch: Batch) -> str | None:
         paths = _record_paths(json.loads(file.read_bytes()), depth=3)
     except (ValueError, RecursionError):
         return None
-    return (
-        ".".join(key if key.isidentifier() else json.dumps(key) for key in paths[0])
-        if len(paths) == 1
-        else None
-    )
+    if len(paths) != 1:
+        return None
+    return ".".join(key if key.isidentifier() else json.dumps(key) for key in paths[0])
 
 
 def _record_paths(value: object, depth: int) -> list[list[str]]:
@@ -130,25 +128,19 @@ def _pipeline_text(
     lines += ["# schedule: rate(1 hour)"] if url else []
     lines += ["max_rejects: 0  # the count or share of bad rows that a batch may have", "sources:"]
     if url:
-        written = (
-            f"${{env:{name.upper()}_URL}}  # it may hold a secret" if _may_be_secret(url) else _yaml(url)
-        )
+        reference = f"${{env:{name.upper()}_URL}}  # it may hold a secret"
+        written = reference if _may_be_secret(url) else _yaml(url)
         lines += [f"  {name}:", "    http:", f"      url: {written}"]
         lines += [f"      paging: {paging}  # a guess: check the API's docs"] * bool(paging)
     else:
         lines.append(f"  {name}:  # fed by files dropped at inbox/{name}/, or by --input {name}=FILE")
     lines += [f"    select: {_yaml(select)}  # where the rows are in the JSON"] if select else []
     lines += ["    read:"] if read else []
-    lines += [
-        f"      {k}: {_yaml(v)}" + (f"  # {_EXPLAINED[k]}" if k in _EXPLAINED else "")
-        for k, v in read.items()
-    ]
+    for key, value in read.items():
+        lines.append(f"      {key}: {_yaml(value)}" + (f"  # {_EXPLAINED[key]}" if key in _EXPLAINED else ""))
     lines += ["    columns:  # each can also take required and check", *map(_column_line, columns)]
-    lines += [
-        "destinations:",
-        f"  - table: {name}",
-        "    mode: replace  # or append; or upsert or sync, with a key",
-    ]
+    lines += ["destinations:", f"  - table: {name}"]
+    lines += ["    mode: replace  # or append; or upsert or sync, with a key"]
     return "\n".join(lines) + "\n"
 
 

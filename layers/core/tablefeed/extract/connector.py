@@ -35,6 +35,7 @@ class Probe:
 
     parts: list[Part]  # the first page of an API; no file is downloaded
     detail: str
+    suggested: dict[str, str] = field(default_factory=dict)  # settings that the answer calls for, as YAML
 
 
 class Connector(Protocol):
@@ -53,6 +54,7 @@ class Job:
     folder: Path
     references: References
     clock: Clock
+    place: str  # what its failures start with
     notes: list[str] = field(default_factory=list)
 
     @property

@@ -1,4 +1,4 @@
-"""Extracts a pipeline into a batch."""
+"""Fetches a pipeline's sources into a batch, or tries one of them."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from typing import TypeVar
 from tablefeed.batch import Batch
 from tablefeed.errors import PassingError, RunError, TablefeedError
 from tablefeed.extract.clock import Clock, OutOfTime
-from tablefeed.extract.connector import Connector, Job
+from tablefeed.extract.connector import Connector, Job, Probe
 from tablefeed.extract.freshness import NOTHING_NEW
 from tablefeed.extract.masking import Masker
 from tablefeed.extract.references import References
@@ -23,25 +23,23 @@ from tablefeed.pipeline.variables import with_overrides
 MAX_NOTES = 20
 
 T = TypeVar("T")
+Secrets = Callable[[str, str], str]  # looks up a value by its kind, "secret" or "ssm", and its name
 
 
 def extract(
     pipeline: Pipeline,
     batch: Batch,
     folder: Path,
-    secrets: Callable[[str, str], str],
+    secrets: Secrets,
     deadline: float | None = None,
     skip: Collection[str] = (),
 ) -> Batch:
-    """Fetches every remote source that is not in `skip` into `folder`.
-
-    `secrets(kind, name)` looks up a "secret" or an "ssm" parameter. `deadline` is on `time.monotonic()`.
-    """
+    """Fetches every remote source that is not in `skip` into `folder`. `deadline` is on `time.monotonic()`."""
     remotes = {name: s.remote for name, s in pipeline.sources.items() if s.remote and name not in skip}
     names = list(remotes)
-    jobs = plan_jobs(pipeline, batch, names, folder, secrets, deadline)
-    fetched = dict(zip(names, perform(jobs, lambda connector: connector.fetch()), strict=True))
-    notes = [job.masker.mask(f"{job.name}: {note}") for job in jobs for note in _brief(job.notes)]
+    jobs = _plan_jobs(pipeline, batch, names, folder, secrets, deadline)
+    fetched = dict(zip(names, _perform(jobs, lambda connector: connector.fetch()), strict=True))
+    notes = [job.masker.mask(f"{job.name}: {note}") for job in jobs for note in _first_distinct(job.notes)]
     # An API that answers as ever must not hide a partner who has stopped sending files.
     watched = [name for name in names if not remotes[name].always_answers] or names
     if pipeline.expect_every and names and not skip and not any(fetched[name].is_new for name in watched):
@@ -55,13 +53,21 @@ def extract(
     )
 
 
-def plan_jobs(
-    pipeline: Pipeline,
-    batch: Batch,
-    names: list[str],
-    folder: Path,
-    secrets: Callable[[str, str], str],
-    deadline: float | None = None,
+def probe(pipeline: Pipeline, name: str, folder: Path, secrets: Secrets, as_a_run: bool = False) -> Probe:
+    """Lands an API's first page in `folder`, or lists a server's files. It refuses what a first run would.
+
+    Only with `as_a_run` does it retry, and name the source in a failure.
+    """
+    source = pipeline.sources[name]
+    if source.remote and not as_a_run:
+        once = source.model_copy(update={str(source.kind): source.remote.model_copy(update={"retries": 0})})
+        pipeline = pipeline.model_copy(update={"sources": pipeline.sources | {name: once}})
+    (job,) = _plan_jobs(pipeline, Batch(pipeline.name, "check", None), [name], folder, secrets, None)
+    return _perform([job if as_a_run else replace(job, place="")], lambda connector: connector.probe())[0]
+
+
+def _plan_jobs(
+    pipeline: Pipeline, batch: Batch, names: list[str], folder: Path, secrets: Secrets, deadline: float | None
 ) -> list[Job]:
     """One job for each named source. They share one masker, which knows all their secrets."""
     variables = with_overrides(pipeline.variables, batch.variables)
@@ -69,15 +75,18 @@ def plan_jobs(
     references = partial(References, cache(secrets), variables, Masker())
     folder.mkdir(parents=True, exist_ok=True)
     return [
-        Job(pipeline, name, batch.cursors.get(name), folder, references(), Clock(deadline)) for name in names
+        Job(
+            pipeline, name, batch.cursors.get(name), folder, references(), Clock(deadline), f"Source {name}: "
+        )
+        for name in names
     ]
 
 
-def perform(jobs: list[Job], action: Callable[[Connector], T]) -> list[T]:
+def _perform(jobs: list[Job], action: Callable[[Connector], T]) -> list[T]:
     """Runs the action on every job's source at once. A failure names its source and holds no secret."""
 
     def act(job: Job, connector: Connector) -> T:
-        with _placed(job), whole_run.interrupting(job.clock.stop), job.clock.running():
+        with _naming_failures(job), whole_run.interrupting(job.clock.stop), job.clock.running():
             return action(connector)
 
     # Each source has a clock of its own, so that its failure is named before it stops the others.
@@ -89,7 +98,7 @@ def perform(jobs: list[Job], action: Callable[[Connector], T]) -> list[T]:
     raise failure  # out here it has no __context__, which would hold the unmasked text
 
 
-def _brief(notes: list[str]) -> list[str]:
+def _first_distinct(notes: list[str]) -> list[str]:
     distinct = list(dict.fromkeys(notes))
     left_out = len(distinct) - MAX_NOTES
     return distinct if left_out <= 0 else [*distinct[:MAX_NOTES], f"and {left_out:,} more notes."]
@@ -97,25 +106,24 @@ def _brief(notes: list[str]) -> list[str]:
 
 def _connector(job: Job) -> Connector:
     """Resolves the source's references. Each protocol's library is imported only when it is needed."""
-    with _placed(job):
+    with _naming_failures(job):
         connector: Connector = resolve_name(CONNECTORS[str(job.source.kind)])(job, job.source.remote)
         return connector
 
 
 @contextmanager
-def _placed(job: Job) -> Iterator[None]:
-    """Names the source in every failure, and makes each one a kind that `perform` masks."""
-    place = f"Source {job.name}"
+def _naming_failures(job: Job) -> Iterator[None]:
+    """Names the source in every failure, and makes each one a kind that `_perform` masks."""
     try:
         yield
     except TablefeedError as error:
-        raise type(error)(f"{place}: {error}") from None
+        raise type(error)(f"{job.place}{error}") from None
     except OutOfTime as stopped:
         if str(stopped):
-            raise PassingError(f"{place}: {stopped}. The run had no time left to try again.") from None
+            raise PassingError(f"{job.place}{stopped}. The run had no time left to try again.") from None
         raise RunError(
-            f"{place}: the run's time ended before it was fetched. "
+            f"{job.place}the run's time ended before it was fetched. "
             "Give the run more time, or fetch less in each run, such as with incremental."
         ) from None
     except Exception as error:
-        raise RunError(f"{place}: {type(error).__name__}: {job.masker.shown(str(error))}") from None
+        raise RunError(f"{job.place}{type(error).__name__}: {job.masker.shown(str(error))}") from None

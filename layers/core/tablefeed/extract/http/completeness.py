@@ -11,8 +11,6 @@ from tablefeed.extract.http.vocabulary import Role
 from tablefeed.extract.masking import Masker
 from tablefeed.selection import to_json
 
-ADVICE = "To take them all, set  paging: "
-
 
 class Tally:
     """Adds up one request's pages. `skipped` is the count of records before them, or None if that is unknown."""

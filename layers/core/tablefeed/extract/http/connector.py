@@ -54,6 +54,7 @@ class HttpConnector:
             raise UsageError("select filters the records, so give paging.records: the path to all of them.")
         self._empty_page: Path | None = None
         self._is_probing = False
+        self._suggested: dict[str, str] = {}
         self._page_zero = PageZero()
         self._client = Client(job, http)
         self._retrier = Retrier(http, job.clock, http.rate_limit)
@@ -96,7 +97,7 @@ class HttpConnector:
         self._is_probing = True
         with closing(self._client), suppress(_Enough):
             self._fetch_series(self._series[0])
-        return Probe(self._parts(), "answered its first request")
+        return Probe(self._parts(), "answered its first request", self._suggested)
 
     def _parts(self) -> list[Part]:
         parts = [part for series in self._series for part in series.parts]
@@ -137,7 +138,8 @@ class HttpConnector:
 
         if not self._http.paging or self._http.paging.by == "none":
             page = get(series.request)
-            check_only_page(page, self._job, self._http)
+            if paging := check_only_page(page, self._job, self._http):
+                self._suggested["paging"] = self._job.masker.mask(paging)
             yield None, page
             return
         walk = Walk(

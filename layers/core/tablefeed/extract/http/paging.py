@@ -9,7 +9,7 @@ from urllib.parse import urljoin
 from tablefeed.errors import RunError
 from tablefeed.extract.connector import Job, digest
 from tablefeed.extract.http.client import Refused
-from tablefeed.extract.http.completeness import ADVICE, Tally, misspelling, paging_for
+from tablefeed.extract.http.completeness import Tally, misspelling, paging_for
 from tablefeed.extract.http.envelope import as_flag, is_given
 from tablefeed.extract.http.fields import Field, next_link
 from tablefeed.extract.http.page import Page
@@ -23,21 +23,22 @@ COUNTED = ("page_number", "offset")
 MAX_EMPTY_PAGES = 3
 
 _PARAMS = {"cursor": "cursor", "page_number": "page", "offset": "offset"}
+_NO_PAGING_FITS = "Paging follows no header but Link, so ask for a larger page"
 
 
-def check_only_page(page: Page, job: Job, http: Http) -> None:
-    """For a source without paging, or with `paging: none`."""
+def check_only_page(page: Page, job: Job, http: Http) -> str | None:
+    """For a source without paging, or with `paging: none`. Gives the paging that would fetch any further pages."""
     tally = Tally(job.masker)
     tally.add(page)
     if not (sign := tally.sign_of_more()):
-        return
+        return None
     paging = paging_for(page.envelope, sign)
-    advice = f"{ADVICE}{paging}" if paging else "Paging follows no header but Link, so ask for a larger page"
+    advice = f"To take them all, set  paging: {paging}" if paging else _NO_PAGING_FITS
     if not http.paging:
-        raise tally.refusal(
-            "the reply points to more pages", sign, f"{advice}. For the first alone, set  paging: none."
-        )
+        advice += ". For the first alone, set  paging: none."
+        raise tally.refusal("the reply points to more pages", sign, advice)
     job.notes.append(f"took the first page alone. {advice}")
+    return paging
 
 
 class Walk:
