@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from unittest.mock import patch
@@ -11,10 +10,11 @@ import yaml
 
 from tablefeed.aws.deployed import deploy_problems
 from tablefeed.errors import UsageError
+from tablefeed.pipeline.document import Document
 from tablefeed.pipeline.file import pipeline_files, read_pipeline
 from tablefeed.pipeline.model import Pipeline
 from tablefeed.pipeline.remote import REFERENCE
-from tablefeed.pipeline.rules import Place, is_in_request
+from tablefeed.pipeline.rules import is_in_request
 
 _IN_TEMPLATE = ("schedule", "timezone", "expect_every")
 _NAMES = {
@@ -58,8 +58,8 @@ def read_needs(folder: Path) -> Needs:
 def _references(path: Path) -> References:
     found = References()
     try:
-        scalars = list(_scalars(yaml.compose(path.read_bytes(), yaml.BaseLoader), ()))
-    except (yaml.YAMLError, RecursionError):
+        scalars = Document(path.read_text(encoding="utf-8-sig")).scalars
+    except (yaml.YAMLError, UnicodeDecodeError, RecursionError):
         return found  # read_pipeline explains it
     for place, node in scalars:
         for kind, given in REFERENCE.findall(node.value):
@@ -75,14 +75,3 @@ def _references(path: Path) -> References:
             if kind == "env" and not is_in_request(place):
                 found.load_env.add(name)
     return found
-
-
-def _scalars(node: yaml.Node | None, place: Place) -> Iterator[tuple[Place, yaml.Node]]:
-    if isinstance(node, yaml.MappingNode):
-        for key, value in node.value:
-            yield from _scalars(value, place if key.value == "<<" else (*place, key.value))
-    elif isinstance(node, yaml.SequenceNode):
-        for index, item in enumerate(node.value):
-            yield from _scalars(item, (*place, index))
-    elif node:
-        yield place, node

@@ -112,9 +112,8 @@ class Bucket:
 
     def _pages(self, prefix: str, **options: Any) -> Iterator[Mapping[str, Any]]:
         with calling(f"list {self.url(prefix)}"):
-            yield from (
-                s3().get_paginator("list_objects_v2").paginate(Bucket=self.name, Prefix=prefix, **options)
-            )
+            paginator = s3().get_paginator("list_objects_v2")
+            yield from paginator.paginate(Bucket=self.name, Prefix=prefix, **options)
 
 
 def in_parallel(transfer: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

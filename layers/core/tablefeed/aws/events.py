@@ -29,11 +29,8 @@ class Trigger:
         return keys.scheduled_batch_id(self.pipeline, self.time, self.variables)
 
     def to_event(self) -> Event:
-        return {
-            "pipeline": self.pipeline,
-            "scheduled_time": self.time.isoformat(),
-            "variables": self.variables,
-        }
+        time = self.time.isoformat()
+        return {"pipeline": self.pipeline, "scheduled_time": time, "variables": self.variables}
 
     @classmethod
     def from_event(cls, event: Event) -> "Trigger":
@@ -74,11 +71,8 @@ def created_objects(message: Event | str) -> Iterator[Address]:
         created = record["s3"]["object"]
         key = unquote_plus(created["key"])
         is_folder = key.endswith(("/", "_$folder$"))
-        if (
-            record["eventName"].startswith("ObjectCreated")
-            and key.startswith(keys.STARTS_A_LOAD)
-            and not is_folder
-        ):
+        is_created = record["eventName"].startswith("ObjectCreated")
+        if is_created and key.startswith(keys.STARTS_A_LOAD) and not is_folder:
             # Sequencers differ in length and compare as numbers. S3's stand-ins send none.
             sequencer = created.get("sequencer")
             sequence = sequencer.upper().zfill(SEQUENCER_DIGITS) if sequencer else record.get("eventTime", "")

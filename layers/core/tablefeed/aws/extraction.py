@@ -64,8 +64,8 @@ class Extraction:
             if last and last.cursors and last.time and last.time > trigger.time:
                 # Its cursors would be lost behind the later manifest, and its rows fetched a second time.
                 raise OverlapError(f"The later batch {last.id} had landed, and the next run goes on from it.")
-            batch = self._fetch(pipeline, replace(batch, cursors=last.cursors if last else {}))
-            return _answer(batch, repeat=not self._write_manifest(batch))
+            cursors = last.cursors if last else {}
+            return self._write_manifest(self._fetch(pipeline, replace(batch, cursors=cursors)))
 
     def _last_landed(self) -> Batch | None:
         key = next(self.bucket.keys(keys.manifests(self.trigger.pipeline, "landed"), limit=1), None)
@@ -85,17 +85,14 @@ class Extraction:
 
     def _report(self, outcome: Literal["failed", "skipped"], reason: str) -> Answer:
         """Load logs this manifest. Its id is its own, so that a retry can still land the batch."""
-        trigger = self.trigger
-        batch_id = f"{trigger.batch_id}-{outcome}"
-        batch = Batch(trigger.pipeline, batch_id, trigger.time, outcome=outcome, reason=reason)
-        return _answer(batch, repeat=not self._write_manifest(batch))
+        batch = Batch(self.trigger.pipeline, f"{self.trigger.batch_id}-{outcome}", self.trigger.time)
+        return self._write_manifest(replace(batch, outcome=outcome, reason=reason))
 
-    def _write_manifest(self, batch: Batch) -> bool:
-        """False when another delivery wrote it first."""
-        with suppress(ChangedError):
+    def _write_manifest(self, batch: Batch) -> Answer:
+        with suppress(ChangedError):  # another delivery wrote it first
             self.bucket.write(self._manifest_key(batch), batch.to_manifest(), IfNoneMatch="*")
-            return True
-        return False
+            return _answer(batch, repeat=False)
+        return _answer(batch, repeat=True)
 
     def _manifest_key(self, batch: Batch) -> str:
         return keys.manifest(batch.pipeline, batch.outcome, self.trigger.time, batch.id)

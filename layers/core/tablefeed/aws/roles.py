@@ -24,6 +24,5 @@ def answer_cloudformation(event: Event, failure: str | None) -> None:
         **{field: event[field] for field in ("StackId", "RequestId", "LogicalResourceId")},
     }
     retries = urllib3.Retry(5, backoff_factor=1, status_forcelist=(500, 502, 503))
-    urllib3.request(
-        "PUT", event["ResponseURL"], body=json.dumps(answer).encode(), retries=retries, timeout=10
-    )
+    body = json.dumps(answer).encode()
+    urllib3.request("PUT", event["ResponseURL"], body=body, retries=retries, timeout=10)

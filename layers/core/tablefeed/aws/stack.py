@@ -22,39 +22,33 @@ class Stack:
             described = client("cloudformation").describe_stacks(StackName=name)["Stacks"][0]
         outputs = {output["OutputKey"]: output["OutputValue"] for output in described.get("Outputs", [])}
         try:
-            return cls(
-                Bucket(outputs["BucketName"]), outputs["ExtractFunctionName"], outputs["DeadLetterQueueUrl"]
-            )
+            bucket = Bucket(outputs["BucketName"])
+            return cls(bucket, outputs["ExtractFunctionName"], outputs["DeadLetterQueueUrl"])
         except KeyError as missing:
-            raise UsageError(
-                f"The stack {name} has no output {missing}. Name a deployed tablefeed stack."
-            ) from None
+            problem = f"The stack {name} has no output {missing}."
+            raise UsageError(f"{problem} Name a deployed tablefeed stack.") from None
 
     def extract(self, trigger: Trigger) -> dict[str, Any]:
         """Runs the extract function to its end, and gives its answer."""
-        with calling(f"call the function {self.extract_function}"):
-            reply = client("lambda").invoke(
-                FunctionName=self.extract_function, Payload=json.dumps(trigger.to_event())
-            )
-            answer: dict[str, Any] = json.load(reply["Payload"])
+        reply, payload = self._invoke(trigger, "RequestResponse")
+        answer: dict[str, Any] = json.loads(payload)
         if "FunctionError" in reply:
             raise RunError(answer["errorMessage"])
         return answer
 
     def start_extract(self, trigger: Trigger) -> None:
         """Queues the call as a schedule does, so Lambda retries it."""
-        with calling(f"call the function {self.extract_function}"):
-            client("lambda").invoke(
-                FunctionName=self.extract_function,
-                InvocationType="Event",
-                Payload=json.dumps(trigger.to_event()),
-            )
+        self._invoke(trigger, "Event")
+
+    def _invoke(self, trigger: Trigger, how: str) -> tuple[dict[str, Any], bytes]:
+        function, event = self.extract_function, json.dumps(trigger.to_event())
+        with calling(f"call the function {function}"):
+            reply = client("lambda").invoke(FunctionName=function, InvocationType=how, Payload=event)
+            return reply, reply["Payload"].read()
 
     def dead_letters(self) -> int:
         """How many events load has given up on."""
-        count = "ApproximateNumberOfMessages"
+        queue, count = self.dead_letter_queue, "ApproximateNumberOfMessages"
         with calling("read the dead-letter queue"):
-            reply = client("sqs").get_queue_attributes(
-                QueueUrl=self.dead_letter_queue, AttributeNames=[count]
-            )
+            reply = client("sqs").get_queue_attributes(QueueUrl=queue, AttributeNames=[count])
         return int(reply["Attributes"][count])

@@ -42,10 +42,8 @@ class BucketStorage:
 
     def download(self, parts: Sequence[Part], folder: Path) -> list[Path]:
         def fetch(index: int) -> Path:
-            # The name comes from outside, so it never becomes a path.
-            return self._bucket.download(
-                parts[index].location, parts[index].version, folder / f"part-{index}"
-            )
+            file = folder / f"part-{index}"  # a part's name comes from outside, so it never becomes a path
+            return self._bucket.download(parts[index].location, parts[index].version, file)
 
         folder.mkdir(parents=True, exist_ok=True)
         return in_parallel(fetch, range(len(parts)))

@@ -49,7 +49,8 @@ def main(arguments: argparse.Namespace) -> int:
         raise UsageError(f"{path} exists already. Choose another name, or remove it.")
     name = arguments.name.replace("-", "_").lower()
     url = arguments.sample if re.match(r"https?://", arguments.sample) else None
-    source = options.source_settings(arguments) | ({"http": {"url": url, "paging": "none"}} if url else {})
+    source: dict[str, Any] = options.source_settings(arguments)
+    source |= {"http": {"url": url, "paging": "none"}} if url else {}
     with TemporaryDirectory(prefix="tablefeed-") as folder:
 
         def sample() -> tuple[Batch, dict[str, str]]:

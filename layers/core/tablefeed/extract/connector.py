@@ -54,8 +54,8 @@ class Job:
     folder: Path
     references: References
     clock: Clock
-    place: str  # what its failures start with
     notes: list[str] = field(default_factory=list)
+    is_named_in_errors: bool = True
 
     @property
     def source(self) -> Source:

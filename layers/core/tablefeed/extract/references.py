@@ -34,9 +34,7 @@ class References:
     masker: Masker
     each: Mapping[str, str] = field(default_factory=dict)
     used: dict[str, str] = field(default_factory=dict)  # the data that has been bound, by reference
-    credentials: set[str] = field(
-        default_factory=set
-    )  # what this source signs in with; the masker knows more
+    credentials: set[str] = field(default_factory=set)  # this source's own; the masker has every source's
 
     def with_each(self, values: Mapping[str, str]) -> "References":
         return replace(self, each=values, used={})

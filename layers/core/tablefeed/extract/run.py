@@ -63,7 +63,7 @@ def probe(pipeline: Pipeline, name: str, folder: Path, secrets: Secrets, as_a_ru
         once = source.model_copy(update={str(source.kind): source.remote.model_copy(update={"retries": 0})})
         pipeline = pipeline.model_copy(update={"sources": pipeline.sources | {name: once}})
     (job,) = _plan_jobs(pipeline, Batch(pipeline.name, "check", None), [name], folder, secrets, None)
-    return _perform([job if as_a_run else replace(job, place="")], lambda connector: connector.probe())[0]
+    return _perform([replace(job, is_named_in_errors=as_a_run)], lambda connector: connector.probe())[0]
 
 
 def _plan_jobs(
@@ -75,10 +75,7 @@ def _plan_jobs(
     references = partial(References, cache(secrets), variables, Masker())
     folder.mkdir(parents=True, exist_ok=True)
     return [
-        Job(
-            pipeline, name, batch.cursors.get(name), folder, references(), Clock(deadline), f"Source {name}: "
-        )
-        for name in names
+        Job(pipeline, name, batch.cursors.get(name), folder, references(), Clock(deadline)) for name in names
     ]
 
 
@@ -114,16 +111,17 @@ def _connector(job: Job) -> Connector:
 @contextmanager
 def _naming_failures(job: Job) -> Iterator[None]:
     """Names the source in every failure, and makes each one a kind that `_perform` masks."""
+    place = f"Source {job.name}: " if job.is_named_in_errors else ""
     try:
         yield
     except TablefeedError as error:
-        raise type(error)(f"{job.place}{error}") from None
+        raise type(error)(f"{place}{error}") from None
     except OutOfTime as stopped:
         if str(stopped):
-            raise PassingError(f"{job.place}{stopped}. The run had no time left to try again.") from None
+            raise PassingError(f"{place}{stopped}. The run had no time left to try again.") from None
         raise RunError(
-            f"{job.place}the run's time ended before it was fetched. "
+            f"{place}the run's time ended before it was fetched. "
             "Give the run more time, or fetch less in each run, such as with incremental."
         ) from None
     except Exception as error:
-        raise RunError(f"{job.place}{type(error).__name__}: {job.masker.shown(str(error))}") from None
+        raise RunError(f"{place}{type(error).__name__}: {job.masker.shown(str(error))}") from None

@@ -23,6 +23,7 @@ class Document:
     def __init__(self, text: str) -> None:
         self.lines: dict[Place, int] = {(): 1}
         self.mistakes: list[tuple[Place, str]] = []
+        self.scalars: list[tuple[Place, yaml.Node]] = []  # as written, with their references
         root = yaml.compose(text, _LOADER)
         self.content = root and self._value(root, ())
 
@@ -60,6 +61,7 @@ class Document:
         return merged | own
 
     def _scalar(self, node: yaml.Node, place: Place) -> Any:
+        self.scalars.append((place, node))
         text: str = node.value
         in_request = is_in_request(place)
         if not in_request:  # extract resolves a request's references, when it makes the request

@@ -68,9 +68,8 @@ def build_pipeline(
     if line_of is None:
         raise UsageError("\n".join(f"{place[-1]}: {problem}" for place, problem in mistakes))
     mistakes.sort(key=lambda mistake: line_of(mistake[0]))
-    raise UsageError(
-        "\n".join(f"{path}, line {line_of(place)}, {_dotted(place)}: {text}" for place, text in mistakes)
-    )
+    lines = [f"{path}, line {line_of(place)}, {_dotted(place)}: {text}" for place, text in mistakes]
+    raise UsageError("\n".join(lines))
 
 
 def _dotted(place: Place) -> str:
@@ -105,8 +104,7 @@ def _keys_at(place: Place) -> list[str]:
 def _sections_in(annotation: Any, containers: int) -> Iterator[tuple[type[BaseModel], int]]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation, containers
-    is_container = getattr(annotation, "__origin__", None) in (dict, list) and not hasattr(
-        annotation, "__metadata__"
-    )
+    is_annotated = hasattr(annotation, "__metadata__")
+    is_container = getattr(annotation, "__origin__", None) in (dict, list) and not is_annotated
     for inner in get_args(annotation):
         yield from _sections_in(inner, containers + is_container)

@@ -31,10 +31,8 @@ if TYPE_CHECKING:
     _RemoteKeys = Section
 else:
     FormatName, ModeName = Literal[*FORMATS], Literal[*MODES]
-    _SETTINGS = {
-        kind: resolve_name(f"tablefeed.pipeline.remote.{kind}:{kind.title()}") for kind in CONNECTORS
-    }
-    _KEYS = {kind: (settings | None, None) for kind, settings in _SETTINGS.items()}
+    _KINDS = {kind: resolve_name(f"tablefeed.pipeline.remote.{kind}:{kind.title()}") for kind in CONNECTORS}
+    _KEYS = {kind: (settings | None, None) for kind, settings in _KINDS.items()}
     _RemoteKeys = create_model("_RemoteKeys", __base__=Section, **_KEYS)  # one optional key for each kind
 
 
@@ -92,6 +90,7 @@ def _column(value: object) -> object:
 
 Identifier = Annotated[str, AfterValidator(_identifier)]
 ColumnType = Annotated[PgType, PlainValidator(PgType.parse), WithJsonSchema({"type": "string"})]
+Footer = Annotated[int | str, PlainValidator(_footer), WithJsonSchema({"type": ["string", "integer"]})]
 
 
 class Column(Section):
@@ -128,9 +127,7 @@ class Read(Section):
     """Whether the first row holds the column names."""
     units: bool | None = None
     """Whether a row of units follows the header."""
-    footer: (
-        Annotated[int | str, PlainValidator(_footer), WithJsonSchema({"type": ["string", "integer"]})] | None
-    ) = None
+    footer: Footer | None = None
     """The text that the first row below the data starts with; or the count of such rows, without blank ones."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark."""

@@ -22,9 +22,8 @@ class _Field:
     def check(self, text: str) -> None:
         if not re.fullmatch(self.special, text) and not all(map(self._takes, text.split(","))):
             words = f" or {self.words[0]} to {self.words[-1]}" if self.words else ""
-            raise ValueError(
-                f'cron\'s {self.name} takes {self.values[0]} to {self.values[-1]}{words}, not "{text}"'
-            )
+            allowed = f"{self.values[0]} to {self.values[-1]}{words}"
+            raise ValueError(f'cron\'s {self.name} takes {allowed}, not "{text}"')
 
     def _takes(self, item: str) -> bool:
         match = re.fullmatch(r"(?:\*|(\w+)(?:-(\w+))?)(?:/([0-9]+))?", item, re.ASCII)

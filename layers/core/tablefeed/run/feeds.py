@@ -37,6 +37,7 @@ def origin(pipeline: Pipeline, name: str) -> str:
 
 def former_cursors(session: Session, pipeline: Pipeline) -> dict[str, Any]:
     """The cursors that this pipeline's sources left, by hand, under their former names."""
+    tables = [quoted_table(destination.table) for destination in pipeline.destinations if destination.table]
     found = {
         name: cursor
         for name in pipeline.sources
@@ -47,9 +48,7 @@ def former_cursors(session: Session, pipeline: Pipeline) -> dict[str, Any]:
             origin=origin(pipeline, name),
             pipeline=pipeline.name,
             source=name,
-            tables=[
-                quoted_table(destination.table) for destination in pipeline.destinations if destination.table
-            ],
+            tables=tables,
         )
     }
     if not found:
@@ -123,22 +122,20 @@ class Feed:
         again = f"{self._name} starts from the beginning, so append would add its rows to {table.name} again"
         if self._batch.goes_on_from == "start":
             raise RunError(f"The source {again}. Truncate that table first, or use mode upsert.")
-        former = next(
-            (line for line in others if line.relation == table.oid and line.filenode is not None), None
-        )
+        former = next((r for r in others if r.relation == table.oid and r.filenode is not None), None)
         if not former or not self._began_afresh or (self._source.incremental and self._name in self._before):
             return
         if self._batch.location is None:
-            way_on = "run once with --renamed, which goes on from the old cursor"
+            fix = "run once with --renamed, which goes on from the old cursor"
         elif self._source.incremental:
-            way_on = "set incremental.start to the last value that was loaded, and skip this batch"
+            fix = "set incremental.start to the last value that was loaded, and skip this batch"
         else:
-            way_on = (
+            fix = (
                 "skip this batch, and load those of its files that are new with  tablefeed download  and  run"
             )
         raise RunError(
             f"The source {again}: they came before from the source {former.source} of the pipeline "
-            f"{former.pipeline}. If one was renamed, give it its old name back, or {way_on}. "
+            f"{former.pipeline}. If one was renamed, give it its old name back, or {fix}. "
             f"To load everything anew, truncate {table.name} first."
         )
 
@@ -149,12 +146,11 @@ class Feed:
             return []
         problem = f"the source {self._name} brings only what is new, so its earlier rows will not come again"
         if self._batch.location is None:
-            way_back = "run once with --start-over"
+            way_back = "To fetch them, run once with --start-over."
+        elif self._source.incremental:
+            way_back = "To fetch them, change incremental.start."
         else:
-            way_back = (
-                "change incremental.start" if self._source.incremental else "set  take: all  for one run"
-            )
-        way_back = f"To fetch them, {way_back}."
+            way_back = "To fetch them, set  take: all  for one run."
         if appended:
             way_back += (
                 f" That would add them to {appended[0]} twice, so truncate it too, "

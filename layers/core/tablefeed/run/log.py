@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -36,17 +37,19 @@ class RunLog:
     def __init__(self, session: Session, pipeline: str) -> None:
         self._session = session
         self._pipeline = pipeline
+        # Both fill in :pipeline.
+        self._run = partial(session.run, pipeline=pipeline)
+        self._value = partial(session.value, pipeline=pipeline)
 
     def wait_for_turn(self) -> None:
         """The lock is the session's, so it covers publishing too, and ends with a crashed loader."""
-        self._session.run(
-            "select pg_advisory_lock(hashtextextended(:key, 0))", key=f"tablefeed load {self._pipeline}"
-        )
+        key = f"tablefeed load {self._pipeline}"
+        self._run("select pg_advisory_lock(hashtextextended(:key, 0))", key=key)
 
     def try_lease(self) -> bool:
         """For a run by hand that fetches: false while another is under way."""
         key = f"tablefeed run {self._pipeline}"
-        return bool(self._session.value("select pg_try_advisory_lock(hashtextextended(:key, 0))", key=key))
+        return bool(self._value("select pg_try_advisory_lock(hashtextextended(:key, 0))", key=key))
 
     def find_batch(self, batch_id: str) -> LoggedBatch | None:
         return next(iter(self._batches("batch = :batch", batch=batch_id)), None)
@@ -63,41 +66,38 @@ class RunLog:
 
     def last_location_before(self, batch: Batch) -> str | None:
         """Of the last batch that brought rows."""
-        location: str | None = self._session.value(
+        location: str | None = self._value(
             "select location from tablefeed.batches where pipeline = :pipeline and status = 'loaded' and had_rows "
             "and batch_time < :time order by batch_time desc limit 1",
-            pipeline=self._pipeline,
             time=batch.time,
         )
         return location
 
     def has_loaded_rows(self) -> bool:
         query = "select exists (select from tablefeed.batches where pipeline = :pipeline and had_rows)"
-        return bool(self._session.value(query, pipeline=self._pipeline))
+        return bool(self._value(query))
 
     def has_written_rows(self, destination: str) -> bool | None:
         """None if no run has had this destination."""
-        written: bool | None = self._session.value(
+        written: bool | None = self._value(
             "select bool_or((written->>'read')::bigint > (written->>'rejected')::bigint) from tablefeed.runs, "
             "jsonb_array_elements(destinations) as written "
             "where pipeline = :pipeline and written->>'destination' = :destination",
-            pipeline=self._pipeline,
             destination=destination,
         )
         return written
 
     def now(self) -> datetime:
         """The time of a batch that has none: after every one that has loaded, whatever the clocks say."""
-        stamp: datetime = self._session.value(
+        stamp: datetime = self._value(
             "select greatest(clock_timestamp(), max(batch_time) + interval '1 microsecond') "
-            "from tablefeed.batches where pipeline = :pipeline",
-            pipeline=self._pipeline,
+            "from tablefeed.batches where pipeline = :pipeline"
         )
         return stamp
 
     def cursors(self) -> dict[str, Any]:
         query = "select cursors from tablefeed.cursors where pipeline = :pipeline"
-        return self._session.value(query, pipeline=self._pipeline) or {}
+        return self._value(query) or {}
 
     def find_run(self, run: str) -> Report | None:
         return next(iter(read_runs(self._session, "run = :run", 1, run=run)), None)
@@ -105,7 +105,7 @@ class RunLog:
     def files_of(self, run: str) -> list[str]:
         """The names of all that a run wrote, of which only files can equal a file's."""
         query = "select written->>'destination' from tablefeed.runs, jsonb_array_elements(destinations) as written"
-        return [name for (name,) in self._session.run(f"{query} where run = :run", run=run)]
+        return [name for (name,) in self._run(f"{query} where run = :run", run=run)]
 
     def write_run(self, report: Report, rejects: Path | None) -> None:
         """A run's line replaces that of an earlier try, so a retried run ends with one."""
@@ -113,12 +113,9 @@ class RunLog:
             f"rows_{count}": sum(getattr(destination, count) for destination in report.destinations)
             for count in ("new", "changed", "unchanged", "deleted")
         }
-        record: dict[str, Any] = report.to_json() | totals | {"rejects": []}
-        record |= {
-            "error": report.error and storable(report.error),
-            "notes": list(map(storable, report.notes)),
-        }
-        self._session.run(
+        texts = {"error": report.error and storable(report.error), "notes": list(map(storable, report.notes))}
+        record: dict[str, Any] = report.to_json() | totals | texts | {"rejects": []}
+        self._run(
             f"""
             with old_rejects as (
                 delete from tablefeed.rejects where run in (
@@ -127,10 +124,9 @@ class RunLog:
             delete from tablefeed.runs where run = :run
                 or (pipeline = :pipeline and started_at < now() - interval '{RUNS_KEPT_DAYS} days')
             """,
-            pipeline=self._pipeline,
             run=report.run,
         )
-        self._session.run(
+        self._run(
             "insert into tablefeed.runs select * from jsonb_populate_record(null::tablefeed.runs, :record)",
             record=json.dumps(record),
         )
@@ -139,14 +135,9 @@ class RunLog:
 
     def _write_rejects(self, run: str, file: Path) -> None:
         with file.open(encoding="utf-8") as lines:
-            rows = [
-                [
-                    value[:REJECT_TEXT_KEPT] if isinstance(value, str) else value
-                    for value in json.loads(line).values()
-                ]
-                for line in islice(lines, REJECTS_KEPT_PER_RUN)
-            ]
-        self._session.run(
+            kept = [json.loads(line).values() for line in islice(lines, REJECTS_KEPT_PER_RUN)]
+        rows = [[cell[:REJECT_TEXT_KEPT] if isinstance(cell, str) else cell for cell in row] for row in kept]
+        self._run(
             f"insert into tablefeed.rejects (run, {_REJECT_COLUMNS}) select :run, r->>0, r->>1, (r->>2)::bigint, "
             "r->>3, r->>4, r->>5, r->>6 from jsonb_array_elements(:rows) as r",
             run=run,
@@ -160,7 +151,7 @@ class RunLog:
 
         A batch that could not be opened was logged with a guessed time, which its reload corrects.
         """
-        self._session.run(
+        self._run(
             """
             insert into tablefeed.batches
             values (:pipeline, :batch, :time, :sequence, :location, :status, :had_rows, :run, :covered)
@@ -170,7 +161,6 @@ class RunLog:
                 covered = excluded.covered
             where batches.status <> 'loaded' or excluded.status = 'loaded'
             """,
-            pipeline=self._pipeline,
             batch=batch.id,
             time=report.batch_time,
             sequence=batch.sequence,
@@ -181,15 +171,14 @@ class RunLog:
             run=report.run,
         )
         if batch.cursors and batch.location is None and report.status == "loaded":
-            self._session.run(
+            self._run(
                 "insert into tablefeed.cursors values (:pipeline, :cursors) "
                 "on conflict (pipeline) do update set cursors = excluded.cursors",
-                pipeline=self._pipeline,
                 cursors=json.dumps(batch.cursors),
             )
 
     def write_published(self, report: Report) -> None:
-        self._session.run(
+        self._run(
             "update tablefeed.runs set files = :files, unpublished = :unpublished where run = :run",
             files=report.files,
             unpublished=json.dumps(report.unpublished),
@@ -197,10 +186,9 @@ class RunLog:
         )
 
     def _batches(self, condition: str, **parameters: object) -> list[LoggedBatch]:
-        rows = self._session.run(
+        rows = self._run(
             "select batch, batch_time, location, status, run::text, covered from tablefeed.batches "
             f'where pipeline = :pipeline and {condition} order by batch_time, sequence, batch collate "C"',
-            pipeline=self._pipeline,
             **parameters,
         )
         return [LoggedBatch(*row) for row in rows]
@@ -212,15 +200,11 @@ def read_runs(session: Session, condition: str, limit: int, **parameters: object
         f"select to_jsonb(runs) from tablefeed.runs where {condition} order by started_at desc limit {int(limit)}",
         **parameters,
     )
-    reports = [
-        Report.from_json(
-            {key: value for key, value in record.items() if key in _REPORT_FIELDS} | {"rejects": []}
-        )
-        for (record,) in records
-    ]
-    for report in reports:
-        if report.rows_rejected:
-            report.rejects = read_rejects(session, report.run, REJECTS_SHOWN)
+    reports = []
+    for (record,) in records:
+        known = {key: value for key, value in record.items() if key in _REPORT_FIELDS}
+        rejects = read_rejects(session, record["run"], REJECTS_SHOWN) if record["rows_rejected"] else []
+        reports.append(replace(Report.from_json(known | {"rejects": []}), rejects=rejects))
     return reports
 
 

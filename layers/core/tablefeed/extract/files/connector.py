@@ -14,7 +14,7 @@ from tablefeed.extract.clock import OutOfTime
 from tablefeed.extract.connector import Fetched, Job, Probe, digest, spool
 from tablefeed.extract.files.listing import Entry, Server, matching_files
 from tablefeed.extract.retry import Retrier, Setback
-from tablefeed.pipeline.remote.files import FileServer, has_wildcard
+from tablefeed.pipeline.remote.files import FileServer, has_wildcard, is_port
 
 # Files that have left the server are remembered too, or a folder that was briefly empty would load twice.
 MAX_ABSENT_FILES = 10_000
@@ -27,7 +27,7 @@ T = TypeVar("T")
 def address_of(job: Job, settings: FileServer, usual_port: int) -> tuple[str, int]:
     host = job.references.address(settings.host)
     port = job.references.address(settings.port or str(usual_port))
-    if not (port.isdecimal() and 0 < int(port) < 65536):
+    if not is_port(port):
         raise UsageError(f"port {settings.port} is not a number from 1 to 65535.")
     if not host or "/" in host or "@" in host:
         raise UsageError("host takes only the server's name, such as files.example.com.")
@@ -54,9 +54,8 @@ class FileConnector:
         present = set(map(digest, found))
         for key in [key for key in self._taken if key not in present][:-MAX_ABSENT_FILES]:
             del self._taken[key]
-        return Fetched(
-            parts, {"files": self._taken}, partial=not parts or len(parts) < len(found), is_new=is_new
-        )
+        is_partial = not parts or len(parts) < len(found)
+        return Fetched(parts, {"files": self._taken}, is_partial, is_new)
 
     def probe(self) -> Probe:
         with closing(self._server):
@@ -69,7 +68,10 @@ class FileConnector:
             with self._server.session():
                 return action()
 
-        return self._retrier.run(attempt)
+        try:
+            return self._retrier.run(attempt)
+        except UnicodeDecodeError:
+            raise RunError("a file's name is not UTF-8. Rename it, or give path with no wildcard.") from None
 
     def _list(self) -> dict[str, Entry]:
         found = self._ask(lambda: matching_files(self._server, self._pattern, self._job.notes))
@@ -178,6 +180,6 @@ def _differ(one: Entry, other: Entry) -> bool:
     """A listing and a look at one file may give different facts, or the same ones less exactly."""
     if None not in (one.size, other.size) and one.size != other.size:
         return True
-    return (
-        one.modified is not None and other.modified is not None and int(one.modified) != int(other.modified)
-    )
+    if one.modified is None or other.modified is None:
+        return False
+    return int(one.modified) != int(other.modified)

@@ -25,9 +25,8 @@ class _Connection(ftplib.FTP_TLS):
 
     def connect_implicit(self, host: str, port: int, timeout: float) -> None:
         self.host, self.timeout = host, timeout
-        self.sock = self.context.wrap_socket(
-            socket.create_connection((host, port), timeout), server_hostname=host
-        )
+        unencrypted = socket.create_connection((host, port), timeout)
+        self.sock = self.context.wrap_socket(unencrypted, server_hostname=host)
         self.af = self.sock.family
         self.file = self.sock.makefile("r", encoding=self.encoding)
         self.welcome = self.getresp()
@@ -56,8 +55,7 @@ class FtpServer:
         self._host, self._port = address_of(job, settings, 990 if settings.tls == "implicit" else 21)
         self._user = job.references.address(settings.user)
         self._password = job.references.credential("password", settings.password).rstrip("\r\n")
-        self._tls = job.tls_context(settings.ca_file)
-        self._ftp = _Connection(context=self._tls)
+        self._ftp = _Connection(context=job.tls_context(settings.ca_file))
 
     @contextmanager
     def session(self) -> Iterator[None]:
@@ -68,8 +66,6 @@ class FtpServer:
                 yield
         except ssl.SSLCertVerificationError as error:
             raise untrusted(self._host, error) from None
-        except UnicodeDecodeError:
-            raise RunError("a file's name is not UTF-8. Rename it, or give path with no wildcard.") from None
         except ftplib.error_perm as error:
             raise self._refusal("a command", error, "Check path, and what the user is allowed.") from None
         except ftplib.all_errors as error:

@@ -57,8 +57,6 @@ class SftpServer:
                 if self._transport is None:
                     self._connect()
                 yield
-        except UnicodeDecodeError:
-            raise RunError("a file's name is not UTF-8. Rename it, or give path with no wildcard.") from None
         except (paramiko.SSHException, paramiko.SFTPError, OSError, EOFError) as error:
             self.close()
             reason = getattr(error, "strerror", None) or str(error) or "no answer"

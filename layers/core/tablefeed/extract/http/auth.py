@@ -1,11 +1,13 @@
 """Signs a source's requests, and renews an OAuth2 token when it runs out."""
 
+import itertools
 import json
 import math
 import threading
 import time
 from base64 import b64encode
 from collections.abc import Callable
+from functools import partial
 from urllib.parse import quote
 
 from tablefeed.errors import RunError
@@ -35,11 +37,8 @@ def _signer(auth: Auth | None, references: References) -> Callable[[Request], Re
     if auth.basic:
         password = references.credential("password", auth.basic.password)
         # With no password, the user is the key.
-        user = (
-            references.identity(auth.basic.user)
-            if password
-            else references.credential("key", auth.basic.user)
-        )
+        user = auth.basic.user
+        user = references.identity(user) if password else references.credential("key", user)
         value = _basic(user, password, references)
     elif auth.api_key:
         key = references.credential("key", auth.api_key.value).strip()
@@ -82,22 +81,17 @@ class _TokenSender:
 
     def send(self, request: Request, home: str) -> Reply:
         token = self._current()
-        for _ in range(_RENEWALS):
+        for renewals in itertools.count():
+            sign = partial(Request.with_header, name="authorization", value=f"Bearer {token}")
             try:
-                return self._send_with(token, request, home)
+                reply = self._client.send(request, home, sign)
+                break
             except Refused as refusal:
-                if refusal.status != 401:
+                if refusal.status != 401 or (renewals == _RENEWALS and not self._has_worked):
                     raise
+                if renewals == _RENEWALS:
+                    raise Setback(str(refusal).rstrip(".")) from None
             token = self._current(refused=token)
-        try:
-            return self._send_with(token, request, home)
-        except Refused as refusal:
-            if refusal.status == 401 and self._has_worked:
-                raise Setback(str(refusal).rstrip(".")) from None
-            raise
-
-    def _send_with(self, token: str, request: Request, home: str) -> Reply:
-        reply = self._client.send(request, home, lambda r: r.with_header("authorization", f"Bearer {token}"))
         self._has_worked = True
         return reply
 

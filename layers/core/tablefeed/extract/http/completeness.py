@@ -31,10 +31,8 @@ class Tally:
             raise self.refusal(
                 "the reply reports a failure", failure, "Check the request, or run again later."
             )
-        if self.last and self._earlier_records is not None:
-            self._earlier_records = (
-                None if self.last.count is None else self._earlier_records + self.last.count
-            )
+        if self.last:
+            self._earlier_records = self._records
         self.pages, self.last = self.pages + 1, page
         # Past the end, some APIs state a total of 0.
         is_past_end = self._ends_empty
@@ -71,17 +69,12 @@ class Tally:
         return None
 
     def refusal(self, problem: str, field: Field, advice: str) -> RunError:
-        ignore = f"If {field.path} means something else, set  ignore: [{quoted(field.path)}]"
-        return RunError(f"{problem}: {self.described(field)}. {advice} {ignore}")
-
-    def described(self, field: Field) -> str:
         place = f"the header {field.path}" if field.is_header else field.path
         text = f"{place} is {self._masker.shown(to_json(field.value), 120)}"
         if field.role is Role.TOTAL:
-            return (
-                f"{text}, and {self._records:,} came" if self._records else f"{text}, and select finds none"
-            )
-        return text
+            text += f", and {self._records:,} came" if self._records else ", and select finds none"
+        ignore = f"If {field.path} means something else, set  ignore: [{quoted(field.path)}]"
+        return RunError(f"{problem}: {text}. {advice} {ignore}")
 
     @property
     def _records(self) -> int | None:
@@ -109,9 +102,8 @@ def paging_for(envelope: Envelope, sign: Field) -> str | None:
     if target and target.path == "link" and target.is_header:
         return "link_header"
     names = {field.name for field in envelope.fields}
-    if not target or (
-        as_count(target.value) is not None and re.search(r"(page|number|offset|next)$", target.name)
-    ):
+    is_number = target and as_count(target.value) is not None
+    if not target or (is_number and re.search(r"(page|number|offset|next)$", target.name)):
         return "offset" if names & {"offset", "nextoffset"} and "page" not in names else "page_number"
     if target.is_header:
         return None

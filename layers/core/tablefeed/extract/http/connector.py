@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from threading import Event
 
 from tablefeed.batch import Part
 from tablefeed.errors import PassingError, RunError, UsageError
@@ -18,7 +19,6 @@ from tablefeed.extract.http.echoes import mask_echoes
 from tablefeed.extract.http.fields import Field
 from tablefeed.extract.http.incremental import IncrementalPass
 from tablefeed.extract.http.page import Page
-from tablefeed.extract.http.page_zero import PageZero
 from tablefeed.extract.http.paging import COUNTED, Position, Walk, check_only_page
 from tablefeed.extract.http.request import Request, build_request
 from tablefeed.extract.retry import Retrier, Setback
@@ -55,20 +55,18 @@ class HttpConnector:
         self._empty_page: Path | None = None
         self._is_probing = False
         self._suggested: dict[str, str] = {}
-        self._page_zero = PageZero()
+        self._counts_from_one = Event()
         self._client = Client(job, http)
         self._retrier = Retrier(http, job.clock, http.rate_limit)
         self._send = signed_sender(http.auth, job.references, self._client)
         lists = [dict.fromkeys(map(job.references.text, values)) for values in http.each.values()]
-        self._series = [
-            self._plan(dict(zip(http.each, values, strict=True))) for values in itertools.product(*lists)
-        ]
+        combinations = (dict(zip(http.each, values, strict=True)) for values in itertools.product(*lists))
+        self._series = list(map(self._plan, combinations))
 
     def fetch(self) -> Fetched:
+        fetches = [partial(self._fetch_series, series) for series in self._series]
         with closing(self._client):
-            self._job.clock.together(
-                [partial(self._fetch_series, series) for series in self._series], self._http.parallel
-            )
+            self._job.clock.together(fetches, self._http.parallel)
         if unfinished := [series.failure for series in self._series if series.failure]:
             can_go_on = self._http.incremental and self._job.pipeline.may_split_a_fetch
             if not can_go_on or not any(series.answers for series in self._series):
@@ -76,13 +74,10 @@ class HttpConnector:
             self._job.notes.append("the run's time ended; the next run goes on from here.")
         self._refuse_odd_replies()
         parts = self._parts()
-        sweeps = {
-            series.incremental.key: series.incremental.state for series in self._series if series.incremental
-        }
-        if not sweeps:
+        if not (passes := [series.incremental for series in self._series if series.incremental]):
             return Fetched(parts, partial=any(series.is_unfinished for series in self._series))
-        is_new = any(series.incremental and series.incremental.has_news for series in self._series)
-        return Fetched(parts, {"sweeps": self._job.stored("sweeps") | sweeps}, partial=True, is_new=is_new)
+        states = self._job.stored("sweeps") | {each.key: each.state for each in passes}
+        return Fetched(parts, {"sweeps": states}, partial=True, is_new=any(each.has_news for each in passes))
 
     def _refuse_odd_replies(self) -> None:
         """Among the replies of a list, one with no records and a message that the others lack is an error."""
@@ -142,9 +137,8 @@ class HttpConnector:
                 self._suggested["paging"] = self._job.masker.mask(paging)
             yield None, page
             return
-        walk = Walk(
-            self._job, self._http, series.request, get, partial(self._look_at, series), self._page_zero
-        )
+        look_at = partial(self._look_at, series)
+        walk = Walk(self._job, self._http, series.request, get, look_at, self._counts_from_one)
         if series.incremental and series.incremental.position is not None:
             try:
                 yield from walk.pages(series.incremental.position)
@@ -192,19 +186,16 @@ class HttpConnector:
     def _land(self, series: _Series, position: Position, page: Page) -> None:
         path = page.reply.path
         is_new = series.incremental.see(position, page) if series.incremental else True
-        is_one_of_many = page.is_parsed
-        # A lone line of text is landed all the same: load can tell a header from an error.
-        is_blank = page.is_empty and not page.header if is_one_of_many else page.reply.status == 204
-        # Load refuses a reply without select's key, as a misspelling. A cursor proves the spelling.
-        is_quiet = is_one_of_many and (
-            page.is_null or (series.incremental and "since" in series.incremental.state)
-        )
+        # A single line of text is landed all the same, because load can tell a header from an error.
+        is_blank = page.is_empty and not page.header if page.is_parsed else page.reply.status == 204
+        # Load takes a missing `select` key for a typo. After a saved cursor, it only means no new records.
+        has_cursor = series.incremental and "since" in series.incremental.state
         if not series.answers and (messages := page.envelope.messages):
             series.messages, series.is_only_a_message = messages, not (page.count or page.holds_a_record)
         mask_echoes(page, self._job, self._http.max_size)
         if is_new and not is_blank:
             series.parts.append(self._job.part(f"{self._job.name} {self._place(series)}", path))
-        elif is_new and is_one_of_many and self._empty_page is None and not is_quiet:
+        elif is_new and page.is_parsed and self._empty_page is None and not (page.is_null or has_cursor):
             self._empty_page = path
         else:
             path.unlink()

@@ -62,10 +62,8 @@ class CursorValue:
         if self.format or not isinstance(self.meaning, Decimal):
             return self
         earliest, latest = _EARLIEST_LIKELY.timestamp(), (datetime.now(UTC) + _FURTHEST_AHEAD).timestamp()
-        fitting = (
-            unit for unit, ticks in _TICKS.items() if earliest * ticks <= self._order <= latest * ticks
-        )
-        return replace(self, format=next(fitting, None))
+        units = (unit for unit, ticks in _TICKS.items() if earliest * ticks <= self._order <= latest * ticks)
+        return replace(self, format=next(units, None))
 
     def is_later_than(self, moment: datetime) -> bool:
         if self.format in _TICKS:

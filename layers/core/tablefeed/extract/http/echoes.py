@@ -60,9 +60,8 @@ class _Echoes:
     def masked(self, packed: IO[bytes], encoding: str) -> Iterator[bytes]:
         encoder = codecs.getincrementalencoder(encoding)("surrogateescape")
         with unpacked(packed, self._max_size) as file:
-            yield from (
-                encoder.encode(MASK if piece is None else piece) for piece in self._pieces(file, encoding)
-            )
+            for piece in self._pieces(file, encoding):
+                yield encoder.encode(MASK if piece is None else piece)
 
     def _pieces(self, file: IO[bytes], encoding: str) -> Iterator[str | None]:
         """The text, with None for each credential."""
@@ -70,9 +69,7 @@ class _Echoes:
         while not is_over:
             chunk = reader.read(CHUNK_BYTES)
             text, done, is_over = text + chunk, 0, not chunk
-            settled = (
-                len(text) if is_over else len(text) - self._margin
-            )  # the rest may go on in the next chunk
+            settled = len(text) if is_over else len(text) - self._margin  # a match may span two chunks
             for found in self._pattern.finditer(text) if any(clue in text for clue in self._clues) else ():
                 if found.start() >= settled:
                     break

@@ -9,16 +9,7 @@ from tablefeed.extract.http.fields import Field, leaves
 from tablefeed.extract.http.request import Request
 from tablefeed.extract.http.vocabulary import OF_A_MESSAGE, Role, normalized
 
-_FLAGS = {
-    "true": True,
-    "yes": True,
-    "y": True,
-    "1": True,
-    "false": False,
-    "no": False,
-    "n": False,
-    "0": False,
-}
+_FLAGS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
 _NOTHING = re.compile(r"|none|null|nil|false|0+|-1", re.IGNORECASE)
 _ALL_WELL = re.compile(r"ok|200|success(ful)?|no[ _]?errors?", re.IGNORECASE)
 _ZONE = re.compile(r"[-+][0-9:]+|Z|UTC.*")
@@ -49,19 +40,15 @@ class Envelope:
 
     @property
     def messages(self) -> list[Field]:
-        return [
-            field for field in self.fields if OF_A_MESSAGE.fullmatch(field.name) and _complains(field.value)
-        ]
+        return [f for f in self.fields if OF_A_MESSAGE.fullmatch(f.name) and _complains(f.value)]
 
     @property
     def flag(self) -> Field | None:
         """A flag that says that this is not all."""
         remaining = [f for f in self._having(Role.CUT) if "remaining" in f.name and as_count(f.value)]
         cut = remaining + self._flags(True, Role.CUT)
-        more = self._flags(True, Role.MORE) + [
-            field for field in self._having(Role.NEXT) if field.value is True
-        ]
-        return next(iter(more + cut + self._flags(False, Role.LAST, Role.DONE)), None)
+        has_more = self._flags(True, Role.MORE) + [f for f in self._having(Role.NEXT) if f.value is True]
+        return next(iter(has_more + cut + self._flags(False, Role.LAST, Role.DONE)), None)
 
     @property
     def says_last(self) -> bool:
@@ -71,9 +58,7 @@ class Envelope:
     @property
     def hints_last(self) -> bool:
         """Weaker than `says_last`: it outweighs only a `position`."""
-        has_no_next = any(
-            not is_given(field.value) for field in self._having(Role.NEXT) if not field.is_header
-        )
+        has_no_next = any(not is_given(f.value) for f in self._having(Role.NEXT) if not f.is_header)
         is_uncut = any(field.name.endswith("truncated") for field in self._flags(False, Role.CUT))
         return has_no_next or is_uncut or bool(self._flags(True, Role.DONE))
 
@@ -104,10 +89,8 @@ class Envelope:
 
     def _flags(self, state: bool, *roles: Role) -> list[Field]:
         # `last: 1` may be a page's number, and `completed: 0` a count.
-        fields = [
-            f for f in self._having(*roles) if f.role in (Role.MORE, Role.CUT) or as_count(f.value) is None
-        ]
-        return [field for field in fields if as_flag(field.value) is state]
+        fields = [field for field in self._having(*roles) if as_flag(field.value) is state]
+        return [f for f in fields if f.role in (Role.MORE, Role.CUT) or as_count(f.value) is None]
 
     def _counts(self, fields: list[Field]) -> list[Field]:
         return [field for field in fields if as_count(field.value) is not None and not self._is_echo(field)]
@@ -123,9 +106,8 @@ class Envelope:
     def _is_echo(self, field: Field) -> bool:
         """Whether it only repeats a parameter of the request."""
         sent = [*parse_qsl(urlsplit(self._request.url).query), *leaves(self._request.body)]
-        return (field.name, str(field.value)) in {
-            (normalized(key.rpartition(".")[2]), str(value)) for key, value in sent
-        }
+        pairs = {(normalized(key.rpartition(".")[2]), str(value)) for key, value in sent}
+        return (field.name, str(field.value)) in pairs
 
 
 def is_link(value: object) -> bool:

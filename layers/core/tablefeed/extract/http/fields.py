@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 from tablefeed.extract.http import vocabulary
@@ -65,10 +66,7 @@ def body_fields(body: Any, steps: Sequence[str | int | None]) -> Iterator[Field]
 def wrapper_fields(record: Any, steps: Sequence[str | int]) -> Iterator[Field]:
     """An object that loads as one row may still be a first page, but only plain talk of pages shows that."""
     if isinstance(record, dict) and not _is_record(record) and ("data" in record or _holds_records(record)):
-        path = ""
-        for step in steps:
-            path = _joined(path, step)
-        fields = _Walk(None).members(record, path, is_beside=True)
+        fields = _Walk(None).members(record, reduce(_joined, steps, ""), is_beside=True)
         yield from (field for field in fields if not vocabulary.EVERYDAY.fullmatch(field.name))
 
 
@@ -99,9 +97,8 @@ class _Walk:
             role = role_of(name, self.records_name or "")
             if vocabulary.OTHER_SUBJECT.search(name) and role is None:
                 continue
-            if (is_record and vocabulary.EVERYDAY.fullmatch(name)) or (
-                name == "after" and holder.get("before")
-            ):
+            is_own_field = is_record and vocabulary.EVERYDAY.fullmatch(name)
+            if is_own_field or (name == "after" and holder.get("before")):
                 role = None  # with `before`, it only marks an end of this page
             if not is_beside and (role is Role.SUCCESS or (role is Role.ERROR and type(value) is int)):
                 role = None
@@ -155,17 +152,14 @@ def _joined(path: str, step: str | int) -> str:
 
 def _is_record(holder: dict[str, Any]) -> bool:
     names = list(map(normalized, holder))
-    return any(map(vocabulary.OF_A_RECORD.fullmatch, names)) and not any(
-        map(vocabulary.OF_A_PAGE.fullmatch, names)
-    )
+    is_page = any(map(vocabulary.OF_A_PAGE.fullmatch, names))
+    return not is_page and any(map(vocabulary.OF_A_RECORD.fullmatch, names))
 
 
 def _is_about_the_reply(key: str) -> bool:
     name = normalized(key)
     is_outcome = role_of(name, "") in (Role.ERROR, Role.SUCCESS)
-    return bool(
-        is_outcome or vocabulary.OF_A_MESSAGE.fullmatch(name) or vocabulary.OF_ANY_REPLY.fullmatch(name)
-    )
+    return is_outcome or any(n.fullmatch(name) for n in (vocabulary.OF_A_MESSAGE, vocabulary.OF_ANY_REPLY))
 
 
 def _holds_records(holder: dict[str, Any]) -> bool:

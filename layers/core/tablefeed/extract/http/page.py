@@ -34,9 +34,8 @@ class Page:
         self._read = job.source.read
         self._expression = (http.paging and http.paging.records) or job.source.select
         self._steps, self._is_plain = leading_path(self._expression or "@", ITEMS_KEPT)
-        self.is_json_lines = self._read.format == "jsonl" or bool(
-            re.search(r"nd-?json|jsonl", reply.headers.get("content-type", ""))
-        )
+        content_type = reply.headers.get("content-type", "")
+        self.is_json_lines = self._read.format == "jsonl" or bool(re.search(r"nd-?json|jsonl", content_type))
 
     def find(self, expression: str) -> Any:
         if isinstance(self.document, bytes):
@@ -51,9 +50,7 @@ class Page:
 
     @cached_property
     def is_empty(self) -> bool:
-        if isinstance(self.content, bytes):
-            return self._count_in(self.content) == 0
-        return not self.content
+        return self._count_in(self.content) == 0 if isinstance(self.content, bytes) else not self.content
 
     @cached_property
     def header(self) -> bytes | None:
@@ -198,9 +195,9 @@ class Page:
     def _opened(self, content: Any) -> Any:
         if isinstance(content, str | bytes) and self._read.base64:
             return self._parsed(self._whole(self.decoded(content)), self._read.encoding)
-        return (
-            self._parsed(content.encode(errors="replace"), "utf-8") if isinstance(content, str) else content
-        )
+        if isinstance(content, str):
+            return self._parsed(content.encode(errors="replace"), "utf-8")
+        return content
 
     def _parsed(self, content: bytes, encoding: str) -> Any:
         """JSON or JSON Lines as values, other text as UTF-8, and anything else as it is."""
@@ -230,9 +227,8 @@ class Page:
             return next(filter(None, chunks), "").startswith(marks)
 
     def _open(self, content: bytes | None = None) -> AbstractContextManager[io.BufferedReader]:
-        return unpacked(
-            self.reply.path.open("rb") if content is None else io.BytesIO(content), self._http.max_size
-        )
+        file = self.reply.path.open("rb") if content is None else io.BytesIO(content)
+        return unpacked(file, self._http.max_size)
 
     @contextmanager
     def _text(self) -> Iterator[TextIO]:

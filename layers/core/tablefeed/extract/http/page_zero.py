@@ -8,24 +8,11 @@ from tablefeed.extract.http.page import Page
 LookAt = Callable[[int], Page | None]  # None for a page that is refused
 
 
-class PageZero:
-    """Shared by a source's requests, so that a list of them asks for page 0 only until one has the answer."""
+def page_zero_has_records(look_at: LookAt, first: Page | None, last: Page | None) -> bool:
+    """`first` and `last` are the first page that was fetched, and the last that had records.
 
-    def __init__(self) -> None:
-        self._is_ruled_out = False
-
-    def has_records(self, look_at: LookAt, first: Page | None, last: Page | None) -> bool:
-        """`first` and `last` are the ends of what was fetched."""
-        if self._is_ruled_out:
-            return False
-        if _has_own_records(look_at, first, last):
-            return True
-        self._is_ruled_out = self._is_ruled_out or last is not None
-        return False
-
-
-def _has_own_records(look_at: LookAt, first: Page | None, last: Page | None) -> bool:
-    """An API that counts from 1 answers page 0 with an error, with nothing, or with records of other pages."""
+    An API that counts from 1 answers page 0 with an error, with nothing, or with records of other pages.
+    """
     page = look_at(0)
     if page is None or (first and first.content is not None and not _are_alike(page, first)):
         return False

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from threading import Event
 from typing import Any
 from urllib.parse import urljoin
 
@@ -13,7 +14,7 @@ from tablefeed.extract.http.completeness import Tally, misspelling, paging_for
 from tablefeed.extract.http.envelope import as_flag, is_given
 from tablefeed.extract.http.fields import Field, next_link
 from tablefeed.extract.http.page import Page
-from tablefeed.extract.http.page_zero import PageZero
+from tablefeed.extract.http.page_zero import page_zero_has_records
 from tablefeed.extract.http.request import Request
 from tablefeed.pipeline.remote.http import EMPTY_BODY, Http, Paging
 
@@ -51,12 +52,14 @@ class Walk:
         request: Request,
         get: Callable[[Request], Page],
         look_at: Callable[[Request], Page | None],
-        page_zero: PageZero,
+        counts_from_one: Event,
     ) -> None:
         assert http.paging
         self._job, self._http, self._paging = job, http, http.paging
         self._request, self._get, self._look_at = request, get, look_at
-        self._page_zero = page_zero
+        self._counts_from_one = (
+            counts_from_one  # shared, so that page 0 is not asked for with every value of `each`
+        )
         self._first: Page | None = None
         self._last_full: Page | None = None
         self.is_unfinished = False
@@ -138,34 +141,26 @@ class Walk:
                 "the reply is an empty body, which does not show that the pages have ended. Run again later. "
                 f"If this API ends its pages so, set  ignore: [{EMPTY_BODY}]"
             )
-        earlier = {field.path for field in previous.envelope.fields} if previous else None
-        new = [
-            f for f in page.envelope.fields if earlier is not None and f.path not in earlier and not f.role
-        ]
-        self._check_empty_page(page, previous, [field for field in new if is_given(field.value)])
-        is_gap = (
-            previous and self._paging.by == "page_number" and not (page.is_blank or page.envelope.says_last)
-        )
+        new_fields = []
+        if previous:
+            earlier = {field.path for field in previous.envelope.fields}
+            new_fields = [f for f in page.envelope.fields if f.path not in earlier and not f.role]
+        self._check_empty_page(page, previous, [field for field in new_fields if is_given(field.value)])
+        may_be_gap = previous and self._paging.by == "page_number" and not page.is_blank
+        is_gap = may_be_gap and not page.envelope.says_last
         if is_gap and (after := self._look_at_page(position + 1)) and not after.is_empty:
             raise page.unexpected("has no records, but the page after it has", "Run again later.")
 
     def _check_empty_page(self, page: Page, previous: Page | None, odd_fields: list[Field]) -> None:
         envelope = page.envelope
         earlier = {field.path: field.value for field in previous.envelope.fields} if previous else {}
-        if (
-            doubts := [field for field in envelope.messages if earlier.get(field.path) != field.value]
-            + odd_fields
-        ):
-            raise self._tally.refusal(
-                "the reply has no records", doubts[0], "Check select, or run again later."
-            )
-        is_explained = envelope.says_last or (
-            page.content is not None and (envelope.flag or envelope.pointer)
-        )
-        if previous and (flag := previous.envelope.flag) and not is_explained:
-            raise self._tally.refusal(
-                "the reply has no records, yet on the page before", flag, "Run again later."
-            )
+        problem, refusal = "the reply has no records", self._tally.refusal
+        new_messages = [field for field in envelope.messages if earlier.get(field.path) != field.value]
+        if suspects := new_messages + odd_fields:
+            raise refusal(problem, suspects[0], "Check select, or run again later.")
+        goes_on = page.content is not None and (envelope.flag or envelope.pointer)
+        if previous and (flag := previous.envelope.flag) and not (envelope.says_last or goes_on):
+            raise refusal(f"{problem}, yet on the page before", flag, "Run again later.")
 
     def _ends_text(self, previous: Page | None, position: Position) -> bool:
         """No rows of text may well be no bytes. The page after them tells that from a gap."""
@@ -193,19 +188,17 @@ class Walk:
             if may_skip_zero and sign is tally.shortfall:
                 advice = "If the API counts its pages from 0, set  paging.first: 0."
             elif page.envelope.pointer or page.envelope.position:
-                advice = (
-                    f"Check paging; the reply suggests  paging: {paging_for(page.envelope, sign) or 'none'}."
-                )
+                suggested = paging_for(page.envelope, sign) or "none"
+                advice = f"Check paging; the reply suggests  paging: {suggested}."
             raise tally.refusal("paging ended, but there is more", sign, advice)
-        if (
-            may_skip_zero
-            and not tally.has_all
-            and self._page_zero.has_records(self._look_at_page, self._first, self._last_full)
-        ):
-            raise RunError(
-                "page 0 holds records of its own, so the API counts its pages from 0. Set  paging.first: 0 "
-                "to take them, or  paging.first: 1 to leave them out."
-            )
+        if may_skip_zero and not tally.has_all and not self._counts_from_one.is_set():
+            if page_zero_has_records(self._look_at_page, self._first, self._last_full):
+                raise RunError(
+                    "page 0 holds records of its own, so the API counts its pages from 0. Set  paging.first: 0 "
+                    "to take them, or  paging.first: 1 to leave them out."
+                )
+            if self._last_full:
+                self._counts_from_one.set()
         if lacks_next:
             self._job.notes.append(
                 f"took one page, because the reply has no {paging.next}. If it has more, check paging."

@@ -49,6 +49,7 @@ Text = Annotated[str, AfterValidator(checked_references), AS_SCALAR]
 Values = Annotated[
     list[Text], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=Text | list[Text])
 ]
+_PositiveDuration = Annotated[Duration, AfterValidator(_positive)]
 Where = Literal["query", "body"]
 Cursor = dict[str, dict[str, Any]]  # such as {"files": {a file: its version}}
 
@@ -71,9 +72,7 @@ class Incremental(Section):
 class Remote(Section):
     """Code outside a kind's own files knows it only by the traits that follow these keys."""
 
-    timeout: Annotated[Duration, AfterValidator(_positive)] = Field(
-        default_factory=lambda: timedelta(seconds=60)
-    )
+    timeout: _PositiveDuration = Field(default_factory=lambda: timedelta(seconds=60))
     """The longest silence from the server; 60 seconds by default."""
     retries: NonNegativeInt = 6
     """Further tries after a failure that may pass."""

@@ -14,9 +14,12 @@ def has_wildcard(pattern: str) -> bool:
     return re.search(r"[*?\[]", pattern) is not None
 
 
+def is_port(text: str) -> bool:
+    return text.isdecimal() and 0 < int(text) < 65536
+
+
 def _port(value: object) -> str:
-    text = str(value)
-    if not REFERENCE.fullmatch(text) and not (text.isdecimal() and 0 < int(text) < 65536):
+    if not REFERENCE.fullmatch(text := str(value)) and not is_port(text):
         raise ValueError("give a number from 1 to 65535")
     return text
 

@@ -130,11 +130,12 @@ class Paging(Section):
         return self
 
 
-_PagingByName = Literal["link_header", "page_number", "offset", "none"]  # the kinds that need no other key
-
-
 def _paging(value: object) -> object:
     return {"by": value} if isinstance(value, str) else value
+
+
+_PagingName = Literal["link_header", "page_number", "offset", "none"]  # the kinds that need no other key
+_PagingOrName = Annotated[Paging, BeforeValidator(_paging, json_schema_input_type=_PagingName | Paging)]
 
 
 class Http(Remote):
@@ -152,9 +153,7 @@ class Http(Remote):
     """Fields of a URL-encoded form."""
     auth: Auth | None = None
     """How to sign in."""
-    paging: (
-        Annotated[Paging, BeforeValidator(_paging, json_schema_input_type=_PagingByName | Paging)] | None
-    ) = None
+    paging: _PagingOrName | None = None
     """How to get every page."""
     ignore: Texts = []
     """Paths in the reply and headers that only look like a failure or like a sign of more pages."""
