@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from tablefeed.aws.clients import PARALLEL_TRANSFERS, calling, s3
 
-# Above this, parallel ranges repay their extra calls.
+# Above this size, a transfer in parallel ranges is faster despite its extra calls.
 LARGE_BYTES = 32 * 2**20
 
 Item = TypeVar("Item")
@@ -26,7 +26,7 @@ class Address:
     bucket: str
     key: str
     version: str | None = None
-    sequence: str = ""  # only its event tells this, so the location must keep it
+    sequence: str = ""  # the order of writes to the key; only the S3 event has it, so the location keeps it
 
     def __str__(self) -> str:
         details = {"version": self.version, "sequence": self.sequence}

@@ -1,4 +1,4 @@
-"""AWS clients, made on first use and kept for warm starts, and the sorting of their failures."""
+"""AWS clients, made on first use and kept for warm starts, and their failures as tablefeed's errors."""
 
 import os
 from collections.abc import Iterator
@@ -67,7 +67,7 @@ def calling(action: str) -> Iterator[None]:
         code, message = (error.response["Error"].get(field) for field in ("Code", "Message"))
         if code in _MISSING:
             raise MissingError(f"Could not {action}: it does not exist, or has expired.") from error
-        # A denial counts as passing: the event then waits in a queue while the policy is mended.
+        # Access denied is retried too, so that the event waits in a queue while the policy is fixed.
         kind = ChangedError if code == "PreconditionFailed" else PassingError
         raise kind(f"Could not {action}: {str(message).rstrip('.')} ({code}).") from error
     except (BotoCoreError, Boto3Error, ResponseParserError) as error:

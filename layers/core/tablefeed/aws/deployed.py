@@ -1,4 +1,4 @@
-"""The pipelines that a function carries, and what the stack asks of them beyond a run by hand."""
+"""The pipelines that a function carries, and the rules that apply to them only when they are deployed."""
 
 import os
 from collections.abc import Iterator

@@ -62,7 +62,7 @@ class Extraction:
             if last and last.id == batch.id:
                 return _answer(batch, repeat=True)
             if last and last.cursors and last.time and last.time > trigger.time:
-                # Its cursors would be lost behind the later manifest, and its rows fetched a second time.
+                # The next run reads the newest manifest's cursors, so it would fetch this batch's rows again.
                 raise OverlapError(f"The later batch {last.id} had landed, and the next run goes on from it.")
             cursors = last.cursors if last else {}
             return self._write_manifest(self._fetch(pipeline, replace(batch, cursors=cursors)))
@@ -84,7 +84,7 @@ class Extraction:
             return replace(fetched, parts=in_parallel(upload, list(enumerate(fetched.parts))))
 
     def _report(self, outcome: Literal["failed", "skipped"], reason: str) -> Answer:
-        """Load logs this manifest. Its id is its own, so that a retry can still land the batch."""
+        """Writes a manifest for load to log. It gets another id, so that a retry can still land the batch."""
         batch = Batch(self.trigger.pipeline, f"{self.trigger.batch_id}-{outcome}", self.trigger.time)
         return self._write_manifest(replace(batch, outcome=outcome, reason=reason))
 

@@ -31,8 +31,8 @@ def pipeline_of(key: str) -> str:
 
 def scheduled_batch_id(pipeline: str, time: datetime, variables: Mapping[str, str]) -> str:
     """The same for every delivery of one event."""
-    plain = f"{pipeline}.{time.astimezone(UTC):%Y%m%dT%H%M%SZ}"
-    return f"{plain}-{_digest(time.microsecond, variables)}" if time.microsecond or variables else plain
+    base = f"{pipeline}.{time.astimezone(UTC):%Y%m%dT%H%M%SZ}"
+    return f"{base}-{_digest(time.microsecond, variables)}" if time.microsecond or variables else base
 
 
 def dropped_batch_id(key: str, version: str | None) -> str:
@@ -76,7 +76,7 @@ def receipt(pipeline: str, started_at: datetime, run: str, batch: str, settled: 
 
 
 def run_in(receipt_key: str) -> tuple[str, bool]:
-    """The run's id, and whether this receipt is its last word or only one of its tries."""
+    """The run's id, and whether this receipt is its final one, and not that of a try that will be repeated."""
     *_, run, kind, _ = receipt_key.split("/")
     return run, kind == "end"
 

@@ -24,22 +24,22 @@ def lease(bucket: Bucket, pipeline: str, batch: str, seconds: float) -> Iterator
         yield
     finally:
         with suppress(PassingError):  # it expires by itself
-            bucket.write(key, _terms(batch, expires=0), IfMatch=etag)
+            bucket.write(key, _content(batch, expires=0), IfMatch=etag)
 
 
 def _take(bucket: Bucket, key: str, batch: str, expires: float) -> str:
     with suppress(ChangedError):
-        return bucket.write(key, _terms(batch, expires), IfNoneMatch="*")
+        return bucket.write(key, _content(batch, expires), IfNoneMatch="*")
     for _ in range(3):
         content, head = bucket.read(key)
         holder = json.loads(content)
-        # The retry of a crashed run takes its own lease back. The manifest lets only one of them land.
+        # A retry of the same batch may take the lease over. Only one of the two can write the manifest.
         if holder["expires"] > time.time() and holder["batch"] != batch:
             raise OverlapError(f"The run of {holder['batch']} was still going.")
         with suppress(ChangedError):
-            return bucket.write(key, _terms(batch, expires), IfMatch=head.etag)
+            return bucket.write(key, _content(batch, expires), IfMatch=head.etag)
     raise PassingError(f"{bucket.url(key)} keeps changing. Nothing was fetched.")
 
 
-def _terms(batch: str, expires: float) -> bytes:
+def _content(batch: str, expires: float) -> bytes:
     return json.dumps({"batch": batch, "expires": expires}).encode()

@@ -82,7 +82,7 @@ def _pipeline_for(batch: Batch, pipelines: Path) -> Pipeline:
 
 
 def _unopened(address: Address) -> Batch:
-    """What the event alone tells: enough to log a batch that cannot be opened."""
+    """A batch made from the event alone, which is enough to log one that cannot be opened."""
     dropped = address.key.startswith(keys.INBOX)
     batch_id = keys.dropped_batch_id(address.key, address.version) if dropped else keys.id_in(address.key)
     return Batch(keys.pipeline_of(address.key), batch_id, None, location=str(address))

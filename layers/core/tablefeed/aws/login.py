@@ -11,7 +11,7 @@ from tablefeed.postgres.session import Database
 
 
 def stack_database() -> Database:
-    """TABLEFEED_DATABASE_LOGIN is iam, a secret's ARN, or empty when the URL says it all."""
+    """TABLEFEED_DATABASE_LOGIN is iam, a secret's ARN, or empty when the URL is enough."""
     database = Database.from_url(os.environ["TABLEFEED_DATABASE_URL"])
     login = os.environ.get("TABLEFEED_DATABASE_LOGIN")
     if not login:

@@ -13,7 +13,7 @@ from tablefeed.report import Reject, Report
 RECEIPT_FORMAT = 1
 UNSETTLED = ("retrying", "unknown")
 
-_LOOK_BEYOND = 500  # a run's end can be older than a try that a repeated event began
+_EXTRA_KEYS = 500  # a run's final receipt can lie further down than a try from a repeated event
 
 
 def write_receipt(bucket: Bucket, report: Report) -> None:
@@ -30,25 +30,25 @@ def pipelines_with_receipts(bucket: Bucket) -> list[str]:
 
 def recent_receipts(bucket: Bucket, pipeline: str, limit: int = 20) -> list[Report]:
     """Newest first, and one for each run however often it was tried."""
-    listed = list(bucket.keys(keys.receipts(pipeline), limit + _LOOK_BEYOND))
-    return in_parallel(lambda key: _read(bucket, key), _last_words(listed)[:limit])
+    listed = list(bucket.keys(keys.receipts(pipeline), limit + _EXTRA_KEYS))
+    return in_parallel(lambda key: _read(bucket, key), _one_per_run(listed)[:limit])
 
 
 def batch_receipts(bucket: Bucket, batch: str) -> list[Report]:
     """Newest first: one for each reload or skip of the batch, then that of its first run."""
     listed = bucket.keys(keys.receipts(keys.pipeline_of_batch(batch)))
-    return [_read(bucket, key) for key in _last_words([key for key in listed if keys.id_in(key) == batch])]
+    return [_read(bucket, key) for key in _one_per_run([key for key in listed if keys.id_in(key) == batch])]
 
 
 def run_receipt(bucket: Bucket, pipeline: str, run: str) -> Report | None:
     """For a run that has just been asked for, and so is among the newest."""
-    listed = bucket.keys(keys.receipts(pipeline), _LOOK_BEYOND)
-    found = _last_words([key for key in listed if keys.run_in(key)[0] == run])
+    listed = bucket.keys(keys.receipts(pipeline), _EXTRA_KEYS)
+    found = _one_per_run([key for key in listed if keys.run_in(key)[0] == run])
     return _read(bucket, found[0]) if found else None
 
 
-def _last_words(listed: list[str]) -> list[str]:
-    """For each run, its end, or else its newest try."""
+def _one_per_run(listed: list[str]) -> list[str]:
+    """For each run, the key of its final receipt, or else that of its newest try."""
     chosen: dict[str, str] = {}
     for key in listed:
         run, settled = keys.run_in(key)

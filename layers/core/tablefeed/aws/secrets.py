@@ -14,6 +14,6 @@ def read_secret(kind: str, name: str) -> str:
             else:
                 value = parameters.SecretsProvider(boto3_client=client("secretsmanager")).get(name)
         except parameters.GetParameterError as error:
-            # Powertools keeps only the text of AWS's error, and the sorting needs its code.
+            # Powertools keeps only the text of AWS's error, and `calling` needs its code.
             raise error.__context__ or error from None
     return value.decode() if isinstance(value, bytes) else str(value)

@@ -30,7 +30,7 @@ class Stack:
 
     def extract(self, trigger: Trigger) -> dict[str, Any]:
         """Runs the extract function to its end, and gives its answer."""
-        reply, payload = self._invoke(trigger, "RequestResponse")
+        reply, payload = self._invoke(trigger)
         answer: dict[str, Any] = json.loads(payload)
         if "FunctionError" in reply:
             raise RunError(answer["errorMessage"])
@@ -38,12 +38,12 @@ class Stack:
 
     def start_extract(self, trigger: Trigger) -> None:
         """Queues the call as a schedule does, so Lambda retries it."""
-        self._invoke(trigger, "Event")
+        self._invoke(trigger, InvocationType="Event")
 
-    def _invoke(self, trigger: Trigger, how: str) -> tuple[dict[str, Any], bytes]:
+    def _invoke(self, trigger: Trigger, **options: str) -> tuple[dict[str, Any], bytes]:
         function, event = self.extract_function, json.dumps(trigger.to_event())
         with calling(f"call the function {function}"):
-            reply = client("lambda").invoke(FunctionName=function, InvocationType=how, Payload=event)
+            reply = client("lambda").invoke(FunctionName=function, Payload=event, **options)
             return reply, reply["Payload"].read()
 
     def dead_letters(self) -> int:

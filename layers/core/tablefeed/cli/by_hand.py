@@ -33,7 +33,7 @@ from tablefeed.transform.wiring import Wiring
 def new_batch(
     pipeline: Pipeline, inputs: Sequence[tuple[str, str]], variables: Sequence[tuple[str, str]]
 ) -> Batch:
-    """Has the files that the user gave, and leaves the other sources to `fetched`."""
+    """A batch of the files that the user gave. `fetched` adds the other sources."""
     with_overrides(pipeline.variables, dict(variables))
     for source, file in inputs:
         if source not in pipeline.sources:
@@ -106,13 +106,13 @@ def run_and_show(pipeline: Pipeline, batch: Batch, arguments: argparse.Namespace
             progress=stack.enter_context(progress_bar(pipeline.name)),
             redelivered=False,
         )
-    report.seconds = round(time.monotonic() - started, 3)  # with the fetch
-    return show_report(report, arguments.json)
+    seconds = round(time.monotonic() - started, 3)  # with the fetch
+    return show_report(replace(report, seconds=seconds), arguments.json)
 
 
 @contextmanager
 def _with_lease(pipeline: Pipeline, batch: Batch, database: Database) -> Iterator[Batch]:
-    """Cursors are kept beside the data that they describe, and move only when a batch commits."""
+    """Holds the lease, and adds the cursors. They are in the database, and move only when a batch commits."""
     with database.connect() as session:
         migrate(session)
         log = RunLog(session, pipeline.name)

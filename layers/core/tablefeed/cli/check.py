@@ -68,7 +68,7 @@ def _chosen_files(arguments: argparse.Namespace) -> list[Path]:
 
 
 def _check_file(path: Path, by_hand: bool, offline: bool) -> tuple[Pipeline | None, Step]:
-    """A doubt that a sample or a table could settle is left to them, unless there will be none."""
+    """Shows warnings only when offline. Otherwise later steps settle them with real samples and tables."""
     try:
         pipeline = read_pipeline(path)
         with redirect_stdout(sys.stderr):  # importing a transform may print
@@ -100,9 +100,8 @@ def _connection_steps(
             elif stack_words(arguments):
                 yield from stack_steps(find_stack(arguments))
             else:
-                yield Step(
-                    "database", "skipped", "give --database-url or --local, or --config-env for a stack"
-                )
+                advice = "give --database-url or --local, or --config-env for a stack"
+                yield Step("database", "skipped", advice)
         except TablefeedError as error:
             yield Step("database" if by_hand else "stack", "failed", str(error))
         for pipeline in pipelines:

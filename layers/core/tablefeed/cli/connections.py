@@ -21,7 +21,7 @@ from tablefeed.run.rehearsal import Step, rehearse
 
 
 def pipeline_steps(pipeline: Pipeline, session: Session | None) -> Iterator[Step]:
-    """Tries each source, and then takes what they gave towards the destinations."""
+    """Tries each source, and then rehearses a load of the samples that they gave."""
     samples: dict[str, list[Part]] = {}
     with TemporaryDirectory(prefix="tablefeed-") as folder:
         for name, source in pipeline.sources.items():
@@ -62,6 +62,5 @@ def stack_steps(stack: Stack) -> Iterator[Step]:
         count = stack.dead_letters()
         detail = f"holds {count:,}. Mend the cause, then redrive the queue." if count else "empty"
         yield Step("dead-letter queue", "warning" if count else "ok", detail)
-    yield Step(
-        "database", "skipped", "only the load function reaches it; tablefeed trigger tries the whole way"
-    )
+    reason = "only the load function reaches it; tablefeed trigger tries the whole way"
+    yield Step("database", "skipped", reason)

@@ -70,7 +70,7 @@ def main(arguments: argparse.Namespace) -> int:
     read = findings | ({"decimal": decimal_marks.pop()} if len(decimal_marks) == 1 else {}) | source["read"]
     notes = flow.notes + [f"{count:,} rejected: {reason}" for reason, count in flow.rejects.reasons.items()]
     path.parent.mkdir(parents=True, exist_ok=True)
-    text = _pipeline_text(name, url, suggested.get("paging"), source.get("select"), read, columns, notes)
+    text = _pipeline_text(name, suggested.get("paging"), source | {"read": read}, columns, notes)
     path.write_text(text, encoding="utf-8")
     for note in notes:
         say(f"note: {note}")
@@ -116,14 +116,9 @@ def _yaml(value: object) -> str:
 
 
 def _pipeline_text(
-    name: str,
-    url: str | None,
-    paging: str | None,
-    select: str | None,
-    read: dict[str, Any],
-    columns: list[TypedColumn],
-    notes: list[str],
+    name: str, paging: str | None, source: dict[str, Any], columns: list[TypedColumn], notes: list[str]
 ) -> str:
+    url, select, read = source.get("http", {}).get("url"), source.get("select"), source["read"]
     lines = ["# Written from a sample. Check the types against what the feed can hold."]
     lines += [f"# {''.join(filter(str.isprintable, note))}" for note in notes]
     lines += ["# schedule: rate(1 hour)"] if url else []

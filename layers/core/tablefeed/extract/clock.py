@@ -55,7 +55,7 @@ class Clock:
 
     @contextmanager
     def interrupting(self, interrupt: Callable[[], object]) -> Iterator[None]:
-        """Calls `interrupt` if the run stops meanwhile, since a trickle of bytes outlasts any timeout."""
+        """Calls `interrupt` if the run stops meanwhile. No socket timeout ends a slow but steady download."""
         self._interrupts.append(interrupt)
         try:
             self.check()

@@ -31,7 +31,7 @@ class Fetched:
 
 @dataclass(frozen=True)
 class Probe:
-    """What a source answered when it was asked for as little as shows that it works."""
+    """A source's answer to the smallest request that shows that it works."""
 
     parts: list[Part]  # the first page of an API; no file is downloaded
     detail: str
@@ -46,7 +46,7 @@ class Connector(Protocol):
 
 @dataclass(frozen=True)
 class Job:
-    """One source's share of a run."""
+    """All that a connector needs to fetch one source in one run."""
 
     pipeline: Pipeline
     name: str
@@ -84,7 +84,7 @@ class Job:
 
 
 def digest(value: object) -> str:
-    """Stands in a cursor for what is long or private."""
+    """A short hash, which a cursor stores in place of a long or private value."""
     return hashlib.sha256(repr(value).encode()).hexdigest()[:20]
 
 
@@ -105,7 +105,7 @@ def spool(path: Path, max_size: int) -> Iterator[Write]:
         try:
             while chunk:
                 chunk = chunk[file.write(chunk) :]
-        except OSError as error:  # it must not pass for a network error, which is retried
+        except OSError as error:  # left as an OSError, it would be retried like a network error
             raise RunError(f"a download cannot be saved in {path.parent}: {error.strerror}.") from None
 
     try:

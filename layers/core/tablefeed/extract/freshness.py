@@ -1,4 +1,4 @@
-"""Which runs count for `expect_every`. A report holds no parts or cursors, so extract leaves it a note."""
+"""Which runs count for `expect_every`. A report holds no parts or cursors, so extract says it in a note."""
 
 from tablefeed.report import Report
 

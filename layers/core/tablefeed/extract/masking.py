@@ -10,7 +10,7 @@ MASK = "***"
 CREDENTIAL_NAME = re.compile(
     r"key(?!word)|token|secret|pass|pwd|auth(?!or(?!i))|\bsig|cred(?!it)|cookie|session", re.IGNORECASE
 )
-# Narrower, because a reply is changed for it: `sort_key` and `project_key` name no credential.
+# Stricter, because these values are also masked in the data: `sort_key` and `project_key` must not match.
 SURE_CREDENTIAL_NAME = re.compile(
     r"((^|[#/]|(api|access|app|auth|secret|license|subscription|functions)[-_]?)key"
     r"|(?<!page)(?<!page_)(?<!next)(?<!next_)token|secret|password|pwd|authorization)$",
@@ -42,7 +42,7 @@ class Masker:
             )
             with self._lock:
                 while self._spellings.get(f"{label}/0", secret) != secret:
-                    label += "+"  # another source's, or a renewed token: both stay masked
+                    label += "+"  # taken by another source or an older token, which stays masked too
                 self._spellings.update({f"{label}/{index}": text for index, text in enumerate(spellings)})
 
     def add_url(self, label: str, url: str) -> None:
@@ -68,7 +68,7 @@ class Masker:
         return line if len(line) <= limit else f"{line[:limit]}…"
 
     def conceal(self, text: str) -> list[str]:
-        """Splits text for storing: the odd items are labels that stand for secrets."""
+        """Splits text at its secrets so that it can be stored. Items at odd indexes are the secrets' labels."""
         labels = {spelling.lower(): label for label, spelling in reversed(self._spellings.copy().items())}
         pieces = self._pattern().split(text)
         pieces[1::2] = [labels.get(found.lower(), "") for found in pieces[1::2]]

@@ -33,7 +33,7 @@ class References:
     variables: Mapping[str, Value]
     masker: Masker
     each: Mapping[str, str] = field(default_factory=dict)
-    used: dict[str, str] = field(default_factory=dict)  # the data that has been bound, by reference
+    used: dict[str, str] = field(default_factory=dict)  # the values filled in for var and each
     credentials: set[str] = field(default_factory=set)  # this source's own; the masker has every source's
 
     def with_each(self, values: Mapping[str, str]) -> "References":
@@ -43,11 +43,11 @@ class References:
         return REFERENCE.sub(lambda found: escape(as_text(self._sent(found))), template)
 
     def identity(self, template: str) -> str:
-        """For a user's name or an id, which records may rightly hold even when it is stored as a secret."""
+        """For a user's name or an id. Records may hold it, so it is not masked there even if it is a secret."""
         return REFERENCE.sub(lambda found: as_text(self._value(found)), template)
 
     def public(self, template: str) -> str:
-        """For a setting such as a host, whose value from the environment messages may show."""
+        """For a setting such as a host. Messages may show a value that it takes from the environment."""
         return REFERENCE.sub(lambda found: as_text(self._value(found, public=True)), template)
 
     def address(self, template: str) -> str:
@@ -68,7 +68,7 @@ class References:
             self.credentials.add(value)
 
     def guard(self, label: str, name: str, value: str) -> None:
-        """For a header, a parameter or a field of the body, whose name may show that it is a credential."""
+        """Masks the value of a header, a parameter or a field of the body if its name suggests a credential."""
         is_data = value in self.used.values() or (name.lower() == "key" and len(value) < _SHORTEST_BARE_KEY)
         if SURE_CREDENTIAL_NAME.search(name) and not is_data:
             self.add_credential(label, value)
@@ -97,7 +97,7 @@ class References:
         return url + template[done:]
 
     def pattern(self, template: str) -> str:
-        """A path on a file server, where a variable is a plain piece of one name."""
+        """A path on a file server, where a variable cannot add a folder or a wildcard."""
 
         def piece(found: re.Match[str]) -> str:
             value = self.public(found[0])

@@ -49,9 +49,9 @@ class Retrier:
                 except Setback as setback:
                     self._clock.check()  # the deadline itself breaks connections
                     problem = str(setback)
-                    # Losing a race for the server's quota to our own threads is no sign of an outage.
-                    lost_race = setback.throttled and self._successes > successes
-                    failures, successes = 1 if lost_race else failures + 1, self._successes
+                    # If other threads succeeded meanwhile, they used up the quota and the server is well.
+                    quota_was_used = setback.throttled and self._successes > successes
+                    failures, successes = 1 if quota_was_used else failures + 1, self._successes
                     self._back_off(setback, failures)
                 else:
                     self._successes += 1

@@ -40,7 +40,7 @@ def extract(
     jobs = _plan_jobs(pipeline, batch, names, folder, secrets, deadline)
     fetched = dict(zip(names, _perform(jobs, lambda connector: connector.fetch()), strict=True))
     notes = [job.masker.mask(f"{job.name}: {note}") for job in jobs for note in _first_distinct(job.notes)]
-    # An API that answers as ever must not hide a partner who has stopped sending files.
+    # An API always answers, so where there are file sources, only they show that the data is fresh.
     watched = [name for name in names if not remotes[name].always_answers] or names
     if pipeline.expect_every and names and not skip and not any(fetched[name].is_new for name in watched):
         notes.insert(0, NOTHING_NEW)
@@ -92,7 +92,7 @@ def _perform(jobs: list[Job], action: Callable[[Connector], T]) -> list[T]:
         return whole_run.together([partial(act, job, _connector(job)) for job in jobs], len(jobs))
     except TablefeedError as error:
         failure = type(error)(jobs[0].masker.mask(str(error)))
-    raise failure  # out here it has no __context__, which would hold the unmasked text
+    raise failure  # raised outside `except`, so that no __context__ holds the unmasked text
 
 
 def _first_distinct(notes: list[str]) -> list[str]:
@@ -102,7 +102,7 @@ def _first_distinct(notes: list[str]) -> list[str]:
 
 
 def _connector(job: Job) -> Connector:
-    """Resolves the source's references. Each protocol's library is imported only when it is needed."""
+    """Imports the source's connector only now. Building it resolves the source's references."""
     with _naming_failures(job):
         connector: Connector = resolve_name(CONNECTORS[str(job.source.kind)])(job, job.source.remote)
         return connector
@@ -110,7 +110,7 @@ def _connector(job: Job) -> Connector:
 
 @contextmanager
 def _naming_failures(job: Job) -> Iterator[None]:
-    """Names the source in every failure, and makes each one a kind that `_perform` masks."""
+    """Names the source in every failure, and makes each one a TablefeedError, which `_perform` masks."""
     place = f"Source {job.name}: " if job.is_named_in_errors else ""
     try:
         yield

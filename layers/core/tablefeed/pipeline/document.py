@@ -1,4 +1,4 @@
-"""Reads YAML into plain values, and remembers each one's line."""
+"""Reads YAML into dicts, lists and text, and remembers each one's line."""
 
 import os
 import re

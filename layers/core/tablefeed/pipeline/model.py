@@ -269,7 +269,7 @@ class Pipeline(Section):
 
     @property
     def may_split_a_fetch(self) -> bool:
-        """Whether a deadline may spread an incremental source's pages over two batches, and so split a scope."""
+        """Whether a deadline may spread a fetch over two batches. Not with a scope, which must arrive whole."""
         return not any(destination.deletes and destination.scope for destination in self.destinations)
 
     @property

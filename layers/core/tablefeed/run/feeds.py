@@ -21,7 +21,7 @@ _FILENODE = "coalesce(pg_relation_filenode(to_regclass(:table)), 0)"  # 0 for a 
 
 
 @dataclass(frozen=True)
-class _Line:
+class _Link:  # a row of tablefeed.feeds: this source has filled this table
     pipeline: str
     source: str
     relation: int
@@ -35,22 +35,22 @@ def origin(pipeline: Pipeline, name: str) -> str:
     return hashlib.sha256(json.dumps(asked, sort_keys=True, default=str).encode()).hexdigest()[:20]
 
 
+def _parameters(pipeline: Pipeline, name: str) -> dict[str, str]:
+    return {"pipeline": pipeline.name, "source": name, "origin": origin(pipeline, name)}
+
+
 def former_cursors(session: Session, pipeline: Pipeline) -> dict[str, Any]:
-    """The cursors that this pipeline's sources left, by hand, under their former names."""
+    """The cursors that runs by hand saved for these sources, before they or the pipeline were renamed."""
     tables = [quoted_table(destination.table) for destination in pipeline.destinations if destination.table]
-    found = {
-        name: cursor
-        for name in pipeline.sources
-        for (cursor,) in session.run(
-            "select cursors -> source from tablefeed.feeds join tablefeed.cursors using (pipeline) "
-            "where origin = :origin and (pipeline, source) <> (:pipeline, :source) and cursors -> source is not null "
-            "and relation in (select to_regclass(name) from unnest(cast(:tables as text[])) as name)",
-            origin=origin(pipeline, name),
-            pipeline=pipeline.name,
-            source=name,
-            tables=tables,
-        )
-    }
+    query = (
+        "select cursors -> source from tablefeed.feeds join tablefeed.cursors using (pipeline) "
+        "where origin = :origin and (pipeline, source) <> (:pipeline, :source) and cursors -> source is not null "
+        "and relation in (select to_regclass(name) from unnest(cast(:tables as text[])) as name)"
+    )
+    found = {}
+    for name in pipeline.sources:
+        for (cursor,) in session.run(query, tables=tables, **_parameters(pipeline, name)):
+            found[name] = cursor
     if not found:
         raise UsageError(
             f"No source of {pipeline.name} has fed its tables under another name. Leave --renamed out."
@@ -73,25 +73,25 @@ class Feed:
         self._session, self._storage, self._batch = session, storage, batch
         self._name, self._source, self._destinations = source, pipeline.sources[source], destinations
         self._log = RunLog(session, pipeline.name)
-        self._names = {"pipeline": pipeline.name, "source": source, "origin": origin(pipeline, source)}
+        self._names = _parameters(pipeline, source)
         self._taken_over: set[str] = set()  # tables that no longer hold what a former name loaded
 
     def check(self, tables: Mapping[str, Table]) -> list[str]:
-        """Gives notes."""
+        """Refuses a batch that would double rows or leave earlier ones out, and returns notes on lesser doubts."""
         found = self._session.run(
             "select pipeline, source, relation::oid, filenode from tablefeed.feeds "
             "where (pipeline, source) = (:pipeline, :source) or origin = :origin",
             **self._names,
         )
-        lines = [_Line(*line) for line in found]
-        own = [line for line in lines if (line.pipeline, line.source) == (self._batch.pipeline, self._name)]
+        links = [_Link(*link) for link in found]
+        own = [link for link in links if (link.pipeline, link.source) == (self._batch.pipeline, self._name)]
         filled = [d for d in self._destinations if self._has_rows(tables[d.name])]
         appended = [d.name for d in filled if d.appends]
         if self._batch.goes_on_from == "former cursor":
             self._taken_over = {d.name for d in filled}
         else:
             for name in appended:
-                self._refuse_doubling(tables[name], [line for line in lines if line not in own])
+                self._refuse_doubling(tables[name], [link for link in links if link not in own])
         notes = []
         for destination in (d for d in self._destinations if d not in filled):
             self._taken_over.add(destination.name)
@@ -118,11 +118,11 @@ class Feed:
     def _has_rows(self, table: Table) -> bool:
         return table.oid is not None and bool(self._session.value(f"select {_holds_rows(table)}"))
 
-    def _refuse_doubling(self, table: Table, others: list[_Line]) -> None:
+    def _refuse_doubling(self, table: Table, others: list[_Link]) -> None:
         again = f"{self._name} starts from the beginning, so append would add its rows to {table.name} again"
         if self._batch.goes_on_from == "start":
             raise RunError(f"The source {again}. Truncate that table first, or use mode upsert.")
-        former = next((r for r in others if r.relation == table.oid and r.filenode is not None), None)
+        former = next((o for o in others if o.relation == table.oid and o.filenode is not None), None)
         if not former or not self._began_afresh or (self._source.incremental and self._name in self._before):
             return
         if self._batch.location is None:
@@ -139,30 +139,30 @@ class Feed:
             f"To load everything anew, truncate {table.name} first."
         )
 
-    def _check_empty(self, table: Table, own: list[_Line], appended: list[str]) -> list[str]:
-        line = next((line for line in own if line.relation == table.oid), None)
-        had_rows = line.filenode is not None if line else self._log.has_written_rows(table.name)
+    def _check_empty(self, table: Table, own: list[_Link], appended: list[str]) -> list[str]:
+        link = next((link for link in own if link.relation == table.oid), None)
+        had_rows = link.filenode is not None if link else self._log.has_written_rows(table.name)
         if had_rows is False or not self._has_brought_rows(own) or self._began_afresh:
             return []
         problem = f"the source {self._name} brings only what is new, so its earlier rows will not come again"
         if self._batch.location is None:
-            way_back = "To fetch them, run once with --start-over."
+            advice = "To fetch them, run once with --start-over."
         elif self._source.incremental:
-            way_back = "To fetch them, change incremental.start."
+            advice = "To fetch them, change incremental.start."
         else:
-            way_back = "To fetch them, set  take: all  for one run."
+            advice = "To fetch them, set  take: all  for one run."
         if appended:
-            way_back += (
+            advice += (
                 f" That would add them to {appended[0]} twice, so truncate it too, "
                 f"or give {table.name} a pipeline of its own."
             )
-        # A table's first filenode is its oid, which serves for a log from before there were lines.
-        filenode = line.filenode if line else None if own else table.oid
+        # TRUNCATE changes the filenode. If an older version recorded none, the first one equals the oid.
+        filenode = link.filenode if link else None if own else table.oid
         if had_rows and filenode and filenode == self._session.value(f"select {_FILENODE}", table=table.sql):
-            return [f"All rows of {table.name} had been deleted, and {problem}. {way_back}"]
+            return [f"All rows of {table.name} had been deleted, and {problem}. {advice}"]
         state = "is new" if not had_rows else "was truncated" if table.oid else "was dropped"
         raise RunError(
-            f"{table.name} {state}, and {problem}. {way_back} If the table needs only new rows, give it  "
+            f"{table.name} {state}, and {problem}. {advice} If the table needs only new rows, give it  "
             f"backfill: false{' and reload this batch' * bool(self._batch.location)}."
         )
 
@@ -176,10 +176,10 @@ class Feed:
                 return self._storage.batch_at(location).cursors
         return {}
 
-    def _has_brought_rows(self, own: list[_Line]) -> bool:
+    def _has_brought_rows(self, own: list[_Link]) -> bool:
         cursor = self._before.get(self._name, {})
         has_moved = any(any(section.values()) for section in cursor.values())
-        return has_moved and (any(line.filenode for line in own) or self._log.has_loaded_rows())
+        return has_moved and (any(link.filenode for link in own) or self._log.has_loaded_rows())
 
     @property
     def _began_afresh(self) -> bool:

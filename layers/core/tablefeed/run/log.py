@@ -30,7 +30,7 @@ class LoggedBatch:
     location: str | None
     status: Status
     run: str
-    covered: dict[str, list[str]] | None  # the whole tables that it decided, with their columns
+    covered: dict[str, list[str]] | None  # the tables that it was a full snapshot of, with their columns
 
 
 class RunLog:
@@ -42,7 +42,7 @@ class RunLog:
         self._value = partial(session.value, pipeline=pipeline)
 
     def wait_for_turn(self) -> None:
-        """The lock is the session's, so it covers publishing too, and ends with a crashed loader."""
+        """A session lock, so it lasts past the commit while files are published, and a crash releases it."""
         key = f"tablefeed load {self._pipeline}"
         self._run("select pg_advisory_lock(hashtextextended(:key, 0))", key=key)
 
@@ -55,7 +55,7 @@ class RunLog:
         return next(iter(self._batches("batch = :batch", batch=batch_id)), None)
 
     def loaded_after(self, batch: Batch) -> list[LoggedBatch]:
-        """With the superseded ones, which would have deleted rows in their turn."""
+        """The later batches that had rows, and the superseded ones, which would have deleted rows too."""
         return self._batches(
             "(status = 'loaded' and had_rows or status = 'superseded') and batch_time >= :time"
             ' and (batch_time, sequence, batch collate "C") > (:time, :sequence, :batch)',
@@ -65,7 +65,7 @@ class RunLog:
         )
 
     def last_location_before(self, batch: Batch) -> str | None:
-        """Of the last batch that brought rows."""
+        """The location of the last earlier batch that brought rows."""
         location: str | None = self._value(
             "select location from tablefeed.batches where pipeline = :pipeline and status = 'loaded' and had_rows "
             "and batch_time < :time order by batch_time desc limit 1",
@@ -88,7 +88,7 @@ class RunLog:
         return written
 
     def now(self) -> datetime:
-        """The time of a batch that has none: after every one that has loaded, whatever the clocks say."""
+        """A time for a batch that has none. It is later than every logged batch, even if a clock is wrong."""
         stamp: datetime = self._value(
             "select greatest(clock_timestamp(), max(batch_time) + interval '1 microsecond') "
             "from tablefeed.batches where pipeline = :pipeline"
@@ -103,7 +103,7 @@ class RunLog:
         return next(iter(read_runs(self._session, "run = :run", 1, run=run)), None)
 
     def files_of(self, run: str) -> list[str]:
-        """The names of all that a run wrote, of which only files can equal a file's."""
+        """The names of a run's destinations. Tables are among them, but no table's name can equal a file's."""
         query = "select written->>'destination' from tablefeed.runs, jsonb_array_elements(destinations) as written"
         return [name for (name,) in self._run(f"{query} where run = :run", run=run)]
 
@@ -147,7 +147,7 @@ class RunLog:
     def write_batch(
         self, batch: Batch, report: Report, had_rows: bool, covered: Mapping[str, list[str]]
     ) -> None:
-        """Once a batch has loaded, no later run's outcome unsays that.
+        """A batch that has loaded keeps that status, even if a later run of it fails.
 
         A batch that could not be opened was logged with a guessed time, which its reload corrects.
         """

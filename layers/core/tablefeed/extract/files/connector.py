@@ -41,13 +41,13 @@ class FileConnector:
         self._server = server
         self._pattern = job.references.pattern(settings.path)
         self._retrier = Retrier(settings, job.clock)
-        self._taken: dict[str, str] = job.stored("files")  # digests: a path's, and its size and time's
+        self._taken: dict[str, str] = job.stored("files")  # digest of a path → digest of its version
 
     def fetch(self) -> Fetched:
         with closing(self._server):
             found = self._matches()
             wanted = {path: entry for path, entry in found.items() if self._is_due(path, entry)}
-            parts = self._download_all(self._settled(wanted))
+            parts = self._download_all(self._complete_files(wanted))
         if found and not wanted:
             self._job.notes.append("no file is new or changed.")
         is_new = self._taken != self._job.stored("files")
@@ -81,7 +81,7 @@ class FileConnector:
     def _matches(self) -> dict[str, Entry]:
         if found := self._list():
             return found
-        # A file that has come before may be between deliveries. One that never has is likely misspelt.
+        # If the file came before, its next delivery may be due. If it never came, the path is likely a typo.
         if not has_wildcard(self._pattern) and not self._taken:
             raise RunError(f"the server has no file {self._pattern}. Check path.")
         self._job.notes.append(f"no file matches {self._pattern}.")
@@ -90,18 +90,18 @@ class FileConnector:
     def _is_due(self, path: str, entry: Entry) -> bool:
         return self._settings.take == "all" or self._taken.get(digest(path)) != _version(entry)
 
-    def _settled(self, files: dict[str, Entry]) -> dict[str, Entry]:
+    def _complete_files(self, files: dict[str, Entry]) -> dict[str, Entry]:
         if marker := self._settings.marker:
-            files = {path: entry for path, entry in files.items() if self._is_marked(path, entry, marker)}
+            files = {path: entry for path, entry in files.items() if self._has_marker(path, entry, marker)}
         elif files and self._settings.settle:
             waits = {path: self._wait_for(entry) for path, entry in files.items()}
             wait = max((wait for wait in waits.values() if wait < self._job.clock.left / 2), default=0)
             self._job.clock.sleep(wait)
             now = self._list()
-            moving = [path for path in files if waits[path] > wait or now.get(path) != files[path]]
-            for path in moving:
-                self._leave(path, "may still be being written")
-            files = {path: files[path] for path in files.keys() - moving}
+            changing = [path for path in files if waits[path] > wait or now.get(path) != files[path]]
+            for path in changing:
+                self._note_postponed(path, "may still be being written")
+            files = {path: files[path] for path in files.keys() - changing}
         return dict(sorted(files.items(), key=lambda file: (file[1].modified or 0, file[0])))
 
     def _wait_for(self, entry: Entry) -> float:
@@ -110,13 +110,13 @@ class FileConnector:
         age = 0 if entry.modified is None else time.time() - entry.modified
         return min(settle, max(settle - age, _SHORTEST_WATCH_SECONDS))
 
-    def _is_marked(self, path: str, entry: Entry, marker: str) -> bool:
+    def _has_marker(self, path: str, entry: Entry, marker: str) -> bool:
         found = self._ask(lambda: self._server.stat(path + marker))
-        # An older marker belongs to the file's previous version.
-        is_marked = found is not None and (found.modified or 0) >= (entry.modified or 0)
-        if not is_marked:
-            self._leave(path, f"has no {marker} file yet")
-        return is_marked
+        # A marker that is older than the file belongs to its previous version.
+        is_current = found is not None and (found.modified or 0) >= (entry.modified or 0)
+        if not is_current:
+            self._note_postponed(path, f"has no {marker} file yet")
+        return is_current
 
     def _download_all(self, files: dict[str, Entry]) -> list[Part]:
         parts: list[Part] = []
@@ -129,7 +129,7 @@ class FileConnector:
                 self._job.notes.append("the run's time ended; the next run takes the other files.")
                 break
             if part is None:
-                self._leave(path, "changed while it was fetched")
+                self._note_postponed(path, "changed while it was fetched")
                 continue
             version = _content_version(part) if entry.modified is None else _version(entry)
             previous = self._taken.pop(digest(path), None)  # keeps the newest last
@@ -152,17 +152,17 @@ class FileConnector:
             if is_steady and before.size not in (None, local.stat().st_size):
                 raise Setback(f"{path} arrived cut short")
         if is_steady:
-            return self._job.part(self._short(path), local)
+            return self._job.part(self._part_name(path), local)
         local.unlink()
         return None
 
-    def _short(self, path: str) -> str:
+    def _part_name(self, path: str) -> str:
         """The path from the pattern's first wildcard on, or the file's name."""
         pieces = self._pattern.split("/")
         fixed = next((index for index, piece in enumerate(pieces) if has_wildcard(piece)), len(pieces) - 1)
         return "/".join(path.split("/")[fixed - len(pieces) :])
 
-    def _leave(self, path: str, reason: str) -> None:
+    def _note_postponed(self, path: str, reason: str) -> None:
         self._job.notes.append(f"{self._job.masker.shown(path)} {reason}, so it is left for the next run.")
 
 
@@ -177,7 +177,7 @@ def _content_version(part: Part) -> str:
 
 
 def _differ(one: Entry, other: Entry) -> bool:
-    """A listing and a look at one file may give different facts, or the same ones less exactly."""
+    """Compares only the facts that both have, and times to the second: a listing and `stat` differ in both."""
     if None not in (one.size, other.size) and one.size != other.size:
         return True
     if one.modified is None or other.modified is None:

@@ -83,7 +83,7 @@ class FtpServer:
 
     def stat(self, path: str) -> Entry | None:
         self._ftp.voidcmd("TYPE I")  # SIZE is refused in text mode
-        size, modified = self._fact("SIZE", path), self._fact("MDTM", path)
+        size, modified = self._ask_about("SIZE", path), self._ask_about("MDTM", path)
         if size is None:
             return None
         return Entry(False, int(size) if size.isdecimal() else None, _time(modified))
@@ -117,7 +117,7 @@ class FtpServer:
             return None
         if kind == "dir" or (kind == "file" and {"size", "modify"} <= facts.keys()):
             return Entry(kind == "dir", int(facts.get("size", 0)), _time(facts.get("modify")))
-        return self._look_at(folder, name)
+        return self._entry_of(folder, name)
 
     def _entries_by_name(self, folder: str) -> dict[str, Entry] | None:
         """For servers without MLSD, such as vsftpd. LIST has no standard form, so it is never parsed."""
@@ -131,14 +131,14 @@ class FtpServer:
         except ftplib.error_perm:  # how some servers say that the folder is empty
             names = []
         self._ftp.cwd(home)
-        return {name: self._look_at(folder, name) for name in names}
+        return {name: self._entry_of(folder, name) for name in names}
 
-    def _look_at(self, folder: str, name: str) -> Entry:
+    def _entry_of(self, folder: str, name: str) -> Entry:
         if not name.isprintable():
             return Entry(is_folder=False)
         return self.stat(posixpath.join(folder, name)) or Entry(is_folder=True)
 
-    def _fact(self, command: str, path: str) -> str | None:
+    def _ask_about(self, command: str, path: str) -> str | None:
         """None when there is no such file, and empty when the server lacks the command."""
         try:
             return self._ftp.sendcmd(f"{command} {path}")[4:].strip()

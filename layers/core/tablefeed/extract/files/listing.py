@@ -36,7 +36,7 @@ class Server(Protocol):
 
 
 def matching_files(server: Server, pattern: str, notes: list[str]) -> dict[str, Entry]:
-    """By path. A plain path needs no listing, which some servers forbid."""
+    """By path. A path without wildcards needs no listing, which some servers forbid."""
     if has_wildcard(pattern):
         found = _matches(server, pattern, notes)
     else:

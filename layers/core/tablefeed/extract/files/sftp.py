@@ -108,12 +108,11 @@ class SftpServer:
         self._transport = transport
         transport.set_log_channel(_LOG.name)
         transport.banner_timeout = transport.auth_timeout = transport.channel_timeout = timeout
-        # A server has a key of each kind and shows one, so the pinned kinds are asked for first.
+        # A server has keys of several types but presents only one, so the pinned types are asked for first.
         options = transport.get_security_options()
         kinds = set(self._pins.values())
-        options.key_types = sorted(
-            options.key_types, key=lambda k: re.sub("rsa-.*", "ssh-rsa", k) not in kinds
-        )
+        offered = options.key_types
+        options.key_types = sorted(offered, key=lambda kind: re.sub("rsa-.*", "ssh-rsa", kind) not in kinds)
         transport.start_client(timeout=timeout)
         shown = transport.get_remote_server_key()
         if shown.fingerprint not in self._pins:

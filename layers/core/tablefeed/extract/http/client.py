@@ -175,17 +175,17 @@ class Client:
         read = (
             gzip.GzipFile(fileobj=response).read if is_gzip else partial(response.read, decode_content=True)
         )
-        has_end_mark = is_gzip or response.chunked or response.length_remaining is not None
+        has_known_end = is_gzip or response.chunked or response.length_remaining is not None
         with spool(path, self._http.max_size) as write:
             last = b""
             while chunk := read(CHUNK_BYTES):
                 write(last := chunk)
-            if not has_end_mark:
+            if not has_known_end:
                 self._check_ending(path, last, response.headers.get("content-type", ""))
         return path
 
     def _check_ending(self, path: Path, last_chunk: bytes, content_type: str) -> None:
-        """A reply of no stated length ends when the connection does, whatever ended that."""
+        """Without a stated length, a broken connection looks like the reply's end, so the content is checked."""
         self._job.clock.check()
         if re.search(r"[/+]json\b", content_type) and path.stat().st_size <= MAX_PARSED_BYTES:
             try:

@@ -44,11 +44,11 @@ class Tally:
 
     @property
     def has_all(self) -> bool:
-        """Whether every page that stated a total stated just the number that came."""
+        """Whether every total that a page stated equals the number of records that came."""
         return bool(self._totals) and self._stated == {self._records}
 
     def sign_of_more(self, pointers: bool = True, positions: bool = True) -> Field | None:
-        """Paging that has shown that it works leaves out the weaker signs."""
+        """The field that shows that more records exist. Once paging has worked, callers omit the weaker signs."""
         assert self.last
         envelope = self.last.envelope
         if envelope.flag:
@@ -59,7 +59,7 @@ class Tally:
 
     @property
     def shortfall(self) -> Field | None:
-        """Records come and go during a fetch, so only the least total that any page stated is owed."""
+        """A stated total that was not reached. Totals change during a fetch, so only the lowest counts."""
         if (total := _least(self._totals)) and self._records is not None and int(total.value) > self._records:
             return total
         page_count = _least(self._page_counts) if self._counts_pages else None
@@ -87,7 +87,7 @@ class Tally:
         return bool(self.last and self.pages > 1 and self.last.is_empty)
 
     def _position(self, envelope: Envelope) -> Field | None:
-        """With nothing to say that this page is the last, a cursor of any kind may lead to another."""
+        """Any cursor in the reply, unless something shows that this page is the last."""
         position, total = envelope.position, envelope.total
         has_counts = envelope.page_count or (total and total.name != "count" and self.has_all)
         if not position or has_counts or envelope.says_last or envelope.hints_last or self._records == 0:

@@ -41,8 +41,8 @@ class _Series:
     is_only_a_message: bool = False
 
 
-class _Enough(Exception):
-    """A probe has its page, and the run would now make a second request."""
+class _ProbeDone(Exception):
+    """Ends a probe, which has its first page, before a second request is made."""
 
 
 class HttpConnector:
@@ -76,11 +76,11 @@ class HttpConnector:
         parts = self._parts()
         if not (passes := [series.incremental for series in self._series if series.incremental]):
             return Fetched(parts, partial=any(series.is_unfinished for series in self._series))
-        states = self._job.stored("sweeps") | {each.key: each.state for each in passes}
-        return Fetched(parts, {"sweeps": states}, partial=True, is_new=any(each.has_news for each in passes))
+        cursor = {"sweeps": self._job.stored("sweeps") | {each.key: each.state for each in passes}}
+        return Fetched(parts, cursor, partial=True, is_new=any(each.has_new_records for each in passes))
 
     def _refuse_odd_replies(self) -> None:
-        """Among the replies of a list, one with no records and a message that the others lack is an error."""
+        """With `each`, a reply is an error if it has no records, and a message that the others lack."""
         answered = [series for series in self._series if not series.is_only_a_message]
         usual = {(field.path, str(field.value)) for series in answered for field in series.messages}
         for series in self._series if answered else []:
@@ -90,7 +90,7 @@ class HttpConnector:
 
     def probe(self) -> Probe:
         self._is_probing = True
-        with closing(self._client), suppress(_Enough):
+        with closing(self._client), suppress(_ProbeDone):
             self._fetch_series(self._series[0])
         return Probe(self._parts(), "answered its first request", self._suggested)
 
@@ -109,7 +109,7 @@ class HttpConnector:
         if not self._http.incremental:
             return _Series(label, request, None)
         incremental = IncrementalPass(self._job, self._http, self._http.incremental, references)
-        return _Series(label, incremental.narrowed(request), incremental)
+        return _Series(label, incremental.with_cursor(request), incremental)
 
     def _fetch_series(self, series: _Series) -> None:
         try:
@@ -137,8 +137,8 @@ class HttpConnector:
                 self._suggested["paging"] = self._job.masker.mask(paging)
             yield None, page
             return
-        look_at = partial(self._look_at, series)
-        walk = Walk(self._job, self._http, series.request, get, look_at, self._counts_from_one)
+        try_get = partial(self._try_get, series)
+        walk = Walk(self._job, self._http, series.request, get, try_get, self._counts_from_one)
         if series.incremental and series.incremental.position is not None:
             try:
                 yield from walk.pages(series.incremental.position)
@@ -152,7 +152,7 @@ class HttpConnector:
         series.is_unfinished = walk.is_unfinished
 
     def _get(self, series: _Series, request: Request, final: Collection[int] = ()) -> Page:
-        """`final` has the statuses that are not worth another try, though they mostly are."""
+        """`final` lists statuses that are normally retried, but not for this request."""
 
         def attempt() -> Reply:
             try:
@@ -163,11 +163,11 @@ class HttpConnector:
                 raise
 
         if self._is_probing and series.answers:
-            raise _Enough
+            raise _ProbeDone
         return Page(request, self._retrier.run(attempt), self._job, self._http)
 
-    def _look_at(self, series: _Series, request: Request) -> Page | None:
-        """For a page that should not exist, to which many APIs answer with an error, even with 500."""
+    def _try_get(self, series: _Series, request: Request) -> Page | None:
+        """Requests a page that should not exist. None if the API refuses it, which many do even with 500."""
         try:
             page = self._get(series, request, final=[500])
         except Refused:
@@ -185,7 +185,7 @@ class HttpConnector:
 
     def _land(self, series: _Series, position: Position, page: Page) -> None:
         path = page.reply.path
-        is_new = series.incremental.see(position, page) if series.incremental else True
+        is_new = series.incremental.add_page(position, page) if series.incremental else True
         # A single line of text is landed all the same, because load can tell a header from an error.
         is_blank = page.is_empty and not page.header if page.is_parsed else page.reply.status == 204
         # Load takes a missing `select` key for a typo. After a saved cursor, it only means no new records.
@@ -205,7 +205,7 @@ class HttpConnector:
         return f"{series.label} page {series.page}".strip() if self._http.paging else series.label
 
     def _no_records(self) -> Part:
-        """Stands for replies that were all empty, so that load sees an answer with no rows."""
+        """The one part that is landed when every reply was empty, so that load sees an answer with no rows."""
         path = self._empty_page or self._job.new_path()
         if not self._empty_page:
             path.write_bytes(b"[]")

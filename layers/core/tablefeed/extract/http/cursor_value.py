@@ -58,7 +58,7 @@ class CursorValue:
         return bool(self._order > other._order)
 
     def as_time(self) -> "CursorValue":
-        """For a field that is known to be a time: a number gets the Unix unit that its size proves."""
+        """For a field that is known to be a time: a number's size shows if it is Unix seconds or a finer unit."""
         if self.format or not isinstance(self.meaning, Decimal):
             return self
         earliest, latest = _EARLIEST_LIKELY.timestamp(), (datetime.now(UTC) + _FURTHEST_AHEAD).timestamp()

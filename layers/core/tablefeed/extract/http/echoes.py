@@ -19,11 +19,11 @@ from tablefeed.selection import to_json
 _LABEL = r"(?i:api.?key|[?&]key|token|secret|password|bearer)\W{1,6}"
 _LONGEST_LABEL = 32
 _LONGEST_ESCAPE = 20  # of one character
-_SHORTEST_MIXED, _SHORTEST_PLAIN = 8, 16
+_SHORTEST_MIXED, _SHORTEST_WORD_OR_NUMBER = 8, 16
 
 
 def mask_echoes(page: Page, job: Job, max_size: int) -> None:
-    """Rewrites the page's file if it holds a credential, and says so."""
+    """Rewrites the page's file if it holds a credential, and adds a note."""
     if not (credentials := job.references.credentials.copy()):
         return
     echoes, path = _Echoes(credentials, max_size), page.reply.path
@@ -48,9 +48,9 @@ class _Echoes:
 
     def are_in(self, packed: IO[bytes], encoding: str) -> bool:
         with unpacked(packed, self._max_size) as file:
-            is_table = is_binary(file.peek())
-            found = any(piece is None for piece in self._pieces(file, "latin-1" if is_table else encoding))
-        if found and is_table:
+            binary = is_binary(file.peek())
+            found = None in self._pieces(file, "latin-1" if binary else encoding)
+        if found and binary:
             raise RunError(
                 "the reply holds a credential of its request, which cannot be masked in a workbook or in "
                 "Parquet. Ask the API for CSV or JSON."
@@ -81,10 +81,10 @@ class _Echoes:
 
 
 def _pattern(credential: str) -> str:
-    """A short credential, a word or a number may be real data, unless a label stands before it."""
+    """A short credential could equal real data, so it matches only after a label such as `token=`."""
     spelled = f"({''.join(map(_spellings, credential))})"
-    is_plain = credential.isalpha() or credential.isdecimal()
-    if len(credential) >= (_SHORTEST_PLAIN if is_plain else _SHORTEST_MIXED):
+    is_word_or_number = credential.isalpha() or credential.isdecimal()
+    if len(credential) >= (_SHORTEST_WORD_OR_NUMBER if is_word_or_number else _SHORTEST_MIXED):
         return spelled
     return rf"{_LABEL}{spelled}(?![\w-])"
 

@@ -20,7 +20,7 @@ def as_flag(value: object) -> bool | None:
 
 
 def as_count(value: object) -> int | None:
-    """A number with a fraction, even 120.00, counts nothing."""
+    """None for anything but a whole number. Even 120.00 is an amount, and not a count."""
     return int(str(value)) if re.fullmatch(r"[0-9]{1,18}", str(value)) else None
 
 
@@ -35,12 +35,12 @@ class Envelope:
 
     @property
     def failure(self) -> Field | None:
-        errors = [field for field in self._having(Role.ERROR) if _complains(field.value)]
+        errors = [field for field in self._having(Role.ERROR) if _reports_a_problem(field.value)]
         return next(iter(errors or filter(_denies_success, self._having(Role.SUCCESS))), None)
 
     @property
     def messages(self) -> list[Field]:
-        return [f for f in self.fields if OF_A_MESSAGE.fullmatch(f.name) and _complains(f.value)]
+        return [f for f in self.fields if OF_A_MESSAGE.fullmatch(f.name) and _reports_a_problem(f.value)]
 
     @property
     def flag(self) -> Field | None:
@@ -52,12 +52,12 @@ class Envelope:
 
     @property
     def says_last(self) -> bool:
-        """Such a reply may still name a next page: the place to ask for what comes later."""
+        """Whether a flag marks the last page. It may still name a next page, to poll for later records."""
         return bool(self._flags(False, Role.MORE) or self._flags(True, Role.LAST))
 
     @property
     def hints_last(self) -> bool:
-        """Weaker than `says_last`: it outweighs only a `position`."""
+        """Weaker than `says_last`: it overrules a `position`, but not a `pointer` or a `flag`."""
         has_no_next = any(not is_given(f.value) for f in self._having(Role.NEXT) if not f.is_header)
         is_uncut = any(field.name.endswith("truncated") for field in self._flags(False, Role.CUT))
         return has_no_next or is_uncut or bool(self._flags(True, Role.DONE))
@@ -65,13 +65,13 @@ class Envelope:
     @property
     def pointer(self) -> Field | None:
         """A link or a cursor to the next page; a link, if there are both."""
-        pointers = [field for field in self._having(Role.NEXT) if self._leads_on(field)]
+        pointers = [field for field in self._having(Role.NEXT) if self._leads_to_another_page(field)]
         return next(iter(sorted(pointers, key=lambda field: not is_link(field.value))), None)
 
     @property
     def position(self) -> Field | None:
         positions = [field for field in self._having(Role.POSITION) if not _ZONE.fullmatch(str(field.value))]
-        return next(filter(self._leads_on, positions), None)
+        return next(filter(self._leads_to_another_page, positions), None)
 
     @property
     def total(self) -> Field | None:
@@ -95,7 +95,7 @@ class Envelope:
     def _counts(self, fields: list[Field]) -> list[Field]:
         return [field for field in fields if as_count(field.value) is not None and not self._is_echo(field)]
 
-    def _leads_on(self, field: Field) -> bool:
+    def _leads_to_another_page(self, field: Field) -> bool:
         if isinstance(field.value, bool) or not is_given(field.value) or self._is_echo(field):
             return False
         if is_link(field.value):
@@ -118,7 +118,7 @@ def _is_under(path: str, ignored: str) -> bool:
     return path == ignored.lower() or path == ignored or path.startswith((f"{ignored}.", f"{ignored}["))
 
 
-def _complains(value: Any) -> bool:
+def _reports_a_problem(value: Any) -> bool:
     return any(is_given(leaf) and not _ALL_WELL.fullmatch(str(leaf)) for _, leaf in leaves(value))
 
 

@@ -60,14 +60,14 @@ def body_fields(body: Any, steps: Sequence[str | int | None]) -> Iterator[Field]
     if steps:
         yield from walk.toward(body, steps, "")
     elif isinstance(body, dict) and all(map(_is_about_the_reply, body)):
-        yield from walk.members(body, "", is_beside=True)
+        yield from walk.members(body, "", holds_records=True)
 
 
 def wrapper_fields(record: Any, steps: Sequence[str | int]) -> Iterator[Field]:
-    """An object that loads as one row may still be a first page, but only plain talk of pages shows that."""
-    if isinstance(record, dict) and not _is_record(record) and ("data" in record or _holds_records(record)):
-        fields = _Walk(None).members(record, reduce(_joined, steps, ""), is_beside=True)
-        yield from (field for field in fields if not vocabulary.EVERYDAY.fullmatch(field.name))
+    """An object that loads as one row may still be a first page. Only names that clearly mean paging count."""
+    if isinstance(record, dict) and not _is_record(record) and ("data" in record or _has_a_list(record)):
+        fields = _Walk(None).members(record, reduce(_joined, steps, ""), holds_records=True)
+        yield from (field for field in fields if not vocabulary.AMBIGUOUS.fullmatch(field.name))
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,8 @@ class _Walk:
             return
         step = steps[0]
         if isinstance(value, dict):
-            yield from self.members({key: value[key] for key in value if key != step}, path, is_beside=True)
+            others = {key: value[key] for key in value if key != step}
+            yield from self.members(others, path, holds_records=True)
             if isinstance(step, str):
                 yield from self.toward(value.get(step), steps[1:], _joined(path, step))
         elif isinstance(value, list) and isinstance(step, int) and step < len(value):
@@ -87,28 +88,27 @@ class _Walk:
             if isinstance(value[step], list):  # as in [{"pages": 3}, [records]]
                 for index, item in enumerate(value[:ITEMS_KEPT]):
                     if isinstance(item, dict):
-                        yield from self.members(item, _joined(path, index), is_beside=True)
+                        yield from self.members(item, _joined(path, index), holds_records=True)
 
-    def members(self, holder: dict[str, Any], at: str, is_beside: bool = False) -> Iterator[Field]:
-        """`is_beside` is for an object that holds the records, whose status is the reply's own."""
+    def members(self, holder: dict[str, Any], at: str, holds_records: bool = False) -> Iterator[Field]:
+        """With `holds_records`, a status in this object is that of the whole reply."""
         is_record = _is_record(holder) and not re.search(r"pagin|meta", at, re.IGNORECASE)
         for key, value in holder.items():
             name, path = normalized(key), _joined(at, key)
             role = role_of(name, self.records_name or "")
             if vocabulary.OTHER_SUBJECT.search(name) and role is None:
                 continue
-            is_own_field = is_record and vocabulary.EVERYDAY.fullmatch(name)
+            is_own_field = is_record and vocabulary.AMBIGUOUS.fullmatch(name)
             if is_own_field or (name == "after" and holder.get("before")):
-                role = None  # with `before`, it only marks an end of this page
-            if not is_beside and (role is Role.SUCCESS or (role is Role.ERROR and type(value) is int)):
+                role = None  # beside `before`, `after` is only where this page ends
+            if not holds_records and (role is Role.SUCCESS or (role is Role.ERROR and type(value) is int)):
                 role = None
+            is_object = isinstance(value, dict)
             if role is Role.NEXT and isinstance(value, dict | list) and value:
                 yield from (Field(inner, name, leaf, role) for inner, leaf in leaves(value, path))
-            elif (
-                role is Role.TOTAL and isinstance(value, dict) and "value" in value and not _is_record(value)
-            ):
+            elif role is Role.TOTAL and is_object and "value" in value and not _is_record(value):
                 yield Field(_joined(path, "value"), name, value["value"], role)
-            elif isinstance(value, dict) and value and role is not Role.ERROR:
+            elif is_object and value and role is not Role.ERROR:
                 if not self._is_another_list(value):
                     yield from self.members(value, path)
             else:
@@ -117,7 +117,7 @@ class _Walk:
                     yield from _next_links(value, path)
 
     def _is_another_list(self, holder: dict[str, Any]) -> bool:
-        """Its counts and cursors are about its own items."""
+        """Whether it wraps another list, so that its counts and cursors are not about our records."""
         return self.records_name is not None and any(
             isinstance(value, list)
             and (vocabulary.OF_A_LIST.fullmatch(key) or normalized(key) == self.records_name)
@@ -162,8 +162,8 @@ def _is_about_the_reply(key: str) -> bool:
     return is_outcome or any(n.fullmatch(name) for n in (vocabulary.OF_A_MESSAGE, vocabulary.OF_ANY_REPLY))
 
 
-def _holds_records(holder: dict[str, Any]) -> bool:
+def _has_a_list(holder: dict[str, Any]) -> bool:
     return any(
-        _holds_records(value) if isinstance(value, dict) else isinstance(value, list) and value
+        _has_a_list(value) if isinstance(value, dict) else isinstance(value, list) and value
         for value in holder.values()
     )

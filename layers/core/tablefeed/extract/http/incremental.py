@@ -1,8 +1,8 @@
 """An incremental source's pass over all pages since its cursor, which may take several runs.
 
 An API may return records in any order, so the cursor moves only when the pass is complete. A pass that
-the deadline ends is taken up again at its last page. Pages shift between runs, so that page's last
-record serves as an anchor: once it is seen again, nothing after it can have been passed over.
+the deadline ends is taken up again at its last page. Records can move between pages meanwhile, so that
+page's last record is saved as an anchor. If it is seen again, no record after it can have been missed.
 """
 
 import json
@@ -36,10 +36,10 @@ class IncrementalPass:
         self._asked = self._value_to_ask()
         self._plan = digest((http.url, http.query, http.body, http.form, http.paging, self._asked))
         self._warns_of_repeats = any(place.appends for place in job.pipeline.destinations)
-        self.has_news = False
+        self.has_new_records = False
         self.restart()
         if (paused := self.state.get("paused")) and paused["plan"] == self._plan:
-            self._take_up(paused)
+            self._resume(paused)
 
     def restart(self) -> None:
         self.position: Position = None
@@ -49,19 +49,19 @@ class IncrementalPass:
         self._anchor: str | None = None
         self._is_resuming = False
 
-    def narrowed(self, request: Request) -> Request:
+    def with_cursor(self, request: Request) -> Request:
         if self._asked is None:
             return request
         is_number = self._settings.in_ == "body" and self.state.get("is_number", self._asked.isdecimal())
         value = Decimal(self._asked) if is_number else self._asked
         return request.with_param(self._settings.param, value, self._settings.in_)
 
-    def see(self, position: Position, page: Page) -> bool:
-        """Takes note of a page, and says whether it is new to this pass."""
+    def add_page(self, position: Position, page: Page) -> bool:
+        """Tracks a page's values and anchor. False if it only repeats the page that the last run ended on."""
         was_resuming, self._is_resuming = self._is_resuming, False
         if not page.records:
             return True
-        self._see_values(page.records)
+        self._add_values(page.records)
         if self._missing:
             present = set(map(digest, page.records))
             self._missing = [anchor for anchor in self._missing if anchor not in present]
@@ -87,7 +87,7 @@ class IncrementalPass:
             }
             self.state = self.state | {"paused": paused}
 
-    def _take_up(self, paused: dict[str, Any]) -> None:
+    def _resume(self, paused: dict[str, Any]) -> None:
         try:
             self.position = json.loads(self._job.masker.reveal(paused["position"]) or "", parse_float=Decimal)
         except ValueError:  # it held a secret that is gone, so the pass starts again
@@ -98,19 +98,19 @@ class IncrementalPass:
         self._anchor = self._missing[-1]
         self._is_resuming = True
 
-    def _see_values(self, records: list[Any]) -> None:
+    def _add_values(self, records: list[Any]) -> None:
         values = [value for value in map(self._field, records) if value not in (None, "")]
         if not values and not self._greatest:
             raise RunError(f"no record has the field {self._settings.field}. Check incremental and select.")
         for value in values:
             cursor = self._read(value)
-            self.has_news = self.has_news or bool(cursor and cursor.is_after(self._since))
+            self.has_new_records = self.has_new_records or bool(cursor and cursor.is_after(self._since))
             if cursor and self._warns_of_repeats and not cursor.is_after(self._since):
                 self._warns_of_repeats = False
                 self._job.notes.append(
                     "some records came before too, and append adds them again. Use upsert."
                 )
-            # A record changed during the pass may hide an earlier change on a page that is already fetched.
+            # The cursor never passes the time that the pass began: fetched pages may have changed since.
             if cursor and cursor.is_after(self._greatest) and not cursor.is_later_than(self._began):
                 self._greatest = cursor
                 self.state = self.state | {"is_number": not isinstance(value, str)}

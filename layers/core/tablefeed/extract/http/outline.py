@@ -79,7 +79,7 @@ class _Reader:
         return array
 
     def _skip_items(self) -> int:
-        """Counts many items in one call, up to the last that starts like this one. A wrong cut does not parse."""
+        """Counts many items in one parse, up to the last that starts like this one. A wrong guess gives 0."""
         self.peek()
         self._is_newly_read = False
         like_this = self._text.rfind(self._text[self._at : self._at + _ITEM_START], self._at)
@@ -105,12 +105,12 @@ class _Reader:
                 yield
         self._take(closing)
 
-    def _take(self, mark: str) -> None:
-        if self.peek() != mark:
-            raise ValueError(f"{mark} is missing")
+    def _take(self, character: str) -> None:
+        if self.peek() != character:
+            raise ValueError(f"{character} is missing")
         self._at += 1
 
     def _read_more(self) -> bool:
-        if more := self._file.read(max(_READ_CHARACTERS, len(self._text) - self._at)):
-            self._text, self._at, self._is_newly_read = self._text[self._at :] + more, 0, True
-        return bool(more)
+        if chunk := self._file.read(max(_READ_CHARACTERS, len(self._text) - self._at)):
+            self._text, self._at, self._is_newly_read = self._text[self._at :] + chunk, 0, True
+        return bool(chunk)

@@ -33,7 +33,7 @@ class Page:
         self._http = http
         self._read = job.source.read
         self._expression = (http.paging and http.paging.records) or job.source.select
-        self._steps, self._is_plain = leading_path(self._expression or "@", ITEMS_KEPT)
+        self._steps, self._is_simple_path = leading_path(self._expression or "@", ITEMS_KEPT)
         content_type = reply.headers.get("content-type", "")
         self.is_json_lines = self._read.format == "jsonl" or bool(re.search(r"nd-?json|jsonl", content_type))
 
@@ -54,7 +54,7 @@ class Page:
 
     @cached_property
     def header(self) -> bytes | None:
-        """Of a page of text."""
+        """The header line of a page of text."""
         if not isinstance(self.content, bytes) or not self._lines_above_rows or is_binary(self.content):
             return None
         return self.content.rstrip().splitlines()[: self._lines_above_rows][-1].strip()
@@ -84,19 +84,19 @@ class Page:
         fields = list(header_fields(self.reply.headers))
         if self._expression or self._starts_with("{"):
             fields += body_fields(self._outline, self._steps)
-            if self._is_plain or not self._steps:
-                fields += wrapper_fields(self._held, self._steps)
+            if self._is_simple_path or not self._steps:
+                fields += wrapper_fields(self._at_path, self._steps)
         return Envelope(fields, self._request, self._http.ignore)
 
     @cached_property
     def count(self) -> int | None:
         """The records that came, before any filter; for text, its lines. None when it holds no list."""
-        held = self._held
-        if not self._is_plain and (not isinstance(held, list) or self._has_nested_lists):
+        at_path = self._at_path
+        if not self._is_simple_path and (not isinstance(at_path, list) or self._has_nested_lists):
             selected = self._count_in(self.content)
-            return max(length(held), selected or 0) if isinstance(held, list) else selected
-        if self._expression or held is not None:
-            return self._count_in(self._opened(held))
+            return max(length(at_path), selected or 0) if isinstance(at_path, list) else selected
+        if self._expression or at_path is not None:
+            return self._count_in(self._opened(at_path))
         if self.is_parsed or self._read.base64:
             return self._count_in(self.content)
         with self._open() as file:
@@ -108,16 +108,16 @@ class Page:
 
     @property
     def holds_a_record(self) -> bool:
-        """Whether `select` finds one object. With no `select`, only a reply that is no record has an envelope."""
-        return bool(self._steps and self._held)
+        """Whether `select` finds one object. Without `select`, a reply that has an envelope is never a record."""
+        return bool(self._steps and self._at_path)
 
     @property
     def encoded(self) -> str | None:
-        """The text that `read.base64` is about."""
+        """The text that `read.base64` decodes."""
         if not self._job.source.select:
             return self._bytes.decode(errors="replace")
-        is_at_hand = self._is_plain and self._expression == self._job.source.select
-        found = self._held if is_at_hand else self.find(self._job.source.select)
+        is_at_path = self._is_simple_path and self._expression == self._job.source.select
+        found = self._at_path if is_at_path else self.find(self._job.source.select)
         return found if isinstance(found, str) else None
 
     def decoded(self, text: str | bytes) -> bytes:
@@ -167,7 +167,7 @@ class Page:
         return None
 
     @cached_property
-    def _held(self) -> Any:
+    def _at_path(self) -> Any:
         """What `select` starts from, before it filters or reshapes it."""
         value = self._outline
         for step in self._steps:
@@ -219,12 +219,12 @@ class Page:
     def _bytes(self) -> bytes:
         return self._whole()
 
-    def _starts_with(self, *marks: str) -> bool:
+    def _starts_with(self, *brackets: str) -> bool:
         if self.is_parsed:
-            return isinstance(self.document, dict) and "{" in marks
+            return isinstance(self.document, dict) and "{" in brackets
         with self._text() as text:
             chunks = (chunk.lstrip("\ufeff \t\r\n") for chunk in iter(lambda: text.read(4096), ""))
-            return next(filter(None, chunks), "").startswith(marks)
+            return next(filter(None, chunks), "").startswith(brackets)
 
     def _open(self, content: bytes | None = None) -> AbstractContextManager[io.BufferedReader]:
         file = self.reply.path.open("rb") if content is None else io.BytesIO(content)

@@ -5,22 +5,22 @@ from typing import Any
 
 from tablefeed.extract.http.page import Page
 
-LookAt = Callable[[int], Page | None]  # None for a page that is refused
+TryPage = Callable[[int], Page | None]  # None for a page that is refused
 
 
-def page_zero_has_records(look_at: LookAt, first: Page | None, last: Page | None) -> bool:
+def page_zero_has_records(try_page: TryPage, first: Page | None, last: Page | None) -> bool:
     """`first` and `last` are the first page that was fetched, and the last that had records.
 
     An API that counts from 1 answers page 0 with an error, with nothing, or with records of other pages.
     """
-    page = look_at(0)
+    page = try_page(0)
     if page is None or (first and first.content is not None and not _are_alike(page, first)):
         return False
     zero = _rows(page)
-    if not zero or _share(zero, _rows(first)) or _share(zero, _rows(last)):
+    if not zero or _overlap(zero, _rows(first)) or _overlap(zero, _rows(last)):
         return False
     # Records may have come since page 1 was fetched, and some fields change with every request.
-    before, now = _rows(first), _rows(look_at(1))
+    before, now = _rows(first), _rows(try_page(1))
     changing = {
         key
         for old, new in zip(before, now, strict=False)
@@ -29,11 +29,11 @@ def page_zero_has_records(look_at: LookAt, first: Page | None, last: Page | None
         if old[key] != new.get(key)
     }
     zero, now = _without(changing, zero), _without(changing, now)
-    return not _share(zero, now)
+    return not _overlap(zero, now)
 
 
 def _are_alike(one: Page, other: Page) -> bool:
-    """An error may come as text or as a list too, but not with the records' own header or keys."""
+    """Whether both hold the same kind of records. An error may be text or a list too, but has other keys."""
     if type(one.content) is not type(other.content) or one.header != other.header:
         return False
     keys = [set(rows[0]) for rows in (_rows(one), _rows(other)) if rows and isinstance(rows[0], dict)]
@@ -54,6 +54,6 @@ def _without(keys: set[str], rows: list[Any]) -> list[Any]:
     ]
 
 
-def _share(some: list[Any], others: list[Any]) -> bool:
+def _overlap(some: list[Any], others: list[Any]) -> bool:
     """Whether either starts with a record of the other."""
     return bool(some and others) and (some[0] in others or others[0] in some)

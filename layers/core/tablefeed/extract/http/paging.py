@@ -43,7 +43,7 @@ def check_only_page(page: Page, job: Job, http: Http) -> str | None:
 
 
 class Walk:
-    """One pass over a request's pages. `look_at` makes a request whose reply is not kept, and may be refused."""
+    """One pass over a request's pages. `try_get` does not land its reply, and gives None if it is refused."""
 
     def __init__(
         self,
@@ -51,15 +51,13 @@ class Walk:
         http: Http,
         request: Request,
         get: Callable[[Request], Page],
-        look_at: Callable[[Request], Page | None],
+        try_get: Callable[[Request], Page | None],
         counts_from_one: Event,
     ) -> None:
         assert http.paging
         self._job, self._http, self._paging = job, http, http.paging
-        self._request, self._get, self._look_at = request, get, look_at
-        self._counts_from_one = (
-            counts_from_one  # shared, so that page 0 is not asked for with every value of `each`
-        )
+        self._request, self._get, self._try_get = request, get, try_get
+        self._counts_from_one = counts_from_one  # shared, so that not every value of `each` tries page 0
         self._first: Page | None = None
         self._last_full: Page | None = None
         self.is_unfinished = False
@@ -79,19 +77,19 @@ class Walk:
                 if refusal.status == 404 and paging.by in COUNTED and self._tally.has_all:
                     return None
                 raise
-            self._admit(page, position)
+            self._check_page(page, position)
             yield position, page
 
-            more = as_flag(page.find(paging.has_more)) if paging.has_more else None
-            position = None if more is False else _next_position(paging, page, position)
+            has_more = as_flag(page.find(paging.has_more)) if paging.has_more else None
+            position = None if has_more is False else _next_position(paging, page, position)
             is_repeat = digest(position) in visited
             empty_run = empty_run + 1 if page.is_empty else 0
-            if position is None and more:
+            if position is None and has_more:
                 raise RunError(f"{paging.has_more} is true, but the reply names no next page. Check paging.")
-            if position is None or (empty_run and not more and (is_repeat or paging.by in COUNTED)):
-                return self._check_end(page, is_flagged=more is False)
-            # A filter can empty one page in the middle, while a change feed links onward for ever.
-            if empty_run >= MAX_EMPTY_PAGES and not more and not self._tally.sign_of_more(pointers=False):
+            if position is None or (empty_run and not has_more and (is_repeat or paging.by in COUNTED)):
+                return self._check_end(page, is_flagged=has_more is False)
+            # One empty page may be a filter's doing. Several in a row are a change feed that never ends.
+            if empty_run >= MAX_EMPTY_PAGES and not has_more and not self._tally.sign_of_more(pointers=False):
                 return self._stop_among_empty_pages(page)
             if is_repeat:
                 raise RunError("the API repeats a cursor or link, so its pages never end. Check paging.")
@@ -99,20 +97,20 @@ class Walk:
             f"there are more than {paging.max_pages:,} pages. Raise paging.max_pages to take them."
         )
 
-    def _admit(self, page: Page, position: Position) -> None:
-        """Refuses an error that would pass for a last page."""
-        tally, previous, model = self._tally, self._tally.last, self._last_full
+    def _check_page(self, page: Page, position: Position) -> None:
+        """Counts the page, and refuses it if it is an error that only looks like a last page."""
+        tally, previous, last_full = self._tally, self._tally.last, self._last_full
         had_all = tally.has_all or bool(previous and previous.envelope.says_last)
         tally.add(page)
-        if model and model.is_json_lines:
+        if last_full and last_full.is_json_lines:
             page.as_json_lines()
         if page.content is None and not had_all:
             self._check_absent_records(page, previous, position)
         elif page.content == [] and previous and not had_all:
             self._check_empty_page(page, previous, [])
         elif previous and page.content and previous.content is not None:
-            is_odd_text = page.is_empty and page.header != (model or previous).header
-            if is_odd_text or (model and type(page.content) is not type(model.content)):
+            is_odd_text = page.is_empty and page.header != (last_full or previous).header
+            if is_odd_text or (last_full and type(page.content) is not type(last_full.content)):
                 raise page.unexpected("is not like the earlier pages", "Check paging, or run again later.")
         if self._paging.by in COUNTED:
             page.require_array()
@@ -133,7 +131,7 @@ class Walk:
             self._last_full = page
 
     def _check_absent_records(self, page: Page, previous: Page | None, position: Position) -> None:
-        """Many APIs leave an empty list out, so such a page ends paging unless something speaks against it."""
+        """Many APIs omit an empty list, so a page without its list is the last unless a sign says otherwise."""
         if previous is None and self._http.incremental:
             return  # the cursor stays, so nothing is lost
         if page.is_blank and EMPTY_BODY not in self._http.ignore and not self._ends_text(previous, position):
@@ -148,7 +146,7 @@ class Walk:
         self._check_empty_page(page, previous, [field for field in new_fields if is_given(field.value)])
         may_be_gap = previous and self._paging.by == "page_number" and not page.is_blank
         is_gap = may_be_gap and not page.envelope.says_last
-        if is_gap and (after := self._look_at_page(position + 1)) and not after.is_empty:
+        if is_gap and (after := self._try_page(position + 1)) and not after.is_empty:
             raise page.unexpected("has no records, but the page after it has", "Run again later.")
 
     def _check_empty_page(self, page: Page, previous: Page | None, odd_fields: list[Field]) -> None:
@@ -163,22 +161,22 @@ class Walk:
             raise refusal(f"{problem}, yet on the page before", flag, "Run again later.")
 
     def _ends_text(self, previous: Page | None, position: Position) -> bool:
-        """No rows of text may well be no bytes. The page after them tells that from a gap."""
+        """Whether an empty body ends pages of text, such as CSV. The next page shows if it is only a gap."""
         is_text = isinstance(previous.document, bytes) or previous.is_json_lines if previous else True
         if not is_text or self._job.source.select:
             return False
         if self._paging.by != "page_number" or previous is None:
             return previous is None or self._paging.by == "offset"
-        after = self._look_at_page(position + 1)
+        after = self._try_page(position + 1)
         return after is None or after.is_empty
 
     def _check_end(self, page: Page, is_flagged: bool) -> None:
         paging, tally = self._paging, self._tally
-        is_unproven = tally.pages == 1 and not is_flagged and not page.is_empty
-        lacks_next = is_unproven and paging.next and _lacks(page, paging.next)
+        is_only_page = tally.pages == 1 and not is_flagged and not page.is_empty
+        lacks_next = is_only_page and paging.next and _lacks_key(page, paging.next)
         sign = tally.sign_of_more(
             pointers=not (is_flagged or page.is_empty),
-            positions=is_unproven and (paging.by == "link_header" or bool(lacks_next)),
+            positions=is_only_page and (paging.by == "link_header" or bool(lacks_next)),
         )
         if paging.next and lacks_next and not page.envelope.says_last:
             sign = sign or misspelling(paging.next, page.envelope.fields)
@@ -192,7 +190,7 @@ class Walk:
                 advice = f"Check paging; the reply suggests  paging: {suggested}."
             raise tally.refusal("paging ended, but there is more", sign, advice)
         if may_skip_zero and not tally.has_all and not self._counts_from_one.is_set():
-            if page_zero_has_records(self._look_at_page, self._first, self._last_full):
+            if page_zero_has_records(self._try_page, self._first, self._last_full):
                 raise RunError(
                     "page 0 holds records of its own, so the API counts its pages from 0. Set  paging.first: 0 "
                     "to take them, or  paging.first: 1 to leave them out."
@@ -212,12 +210,12 @@ class Walk:
                 "Give paging.has_more to find the real end."
             )
 
-    def _look_at_page(self, number: int) -> Page | None:
-        return self._look_at(_request_at(self._paging, self._request, number))
+    def _try_page(self, number: int) -> Page | None:
+        return self._try_get(_request_at(self._paging, self._request, number))
 
 
 def _skipped(paging: Paging) -> int | None:
-    """The records that `paging.first` passes over."""
+    """How many records `paging.first` skips; None if that is unknown."""
     if paging.by == "offset":
         return paging.first or 0
     return 0 if (paging.first or 0) <= 1 else None
@@ -248,8 +246,8 @@ def _next_position(paging: Paging, page: Page, position: Position) -> Position:
     return urljoin(page.reply.url, found)
 
 
-def _lacks(page: Page, expression: str) -> bool:
-    """A misspelt path looks just like a last page, except that a last page usually has the key."""
+def _lacks_key(page: Page, expression: str) -> bool:
+    """Whether the key itself is missing. That suggests a typo, as a last page usually has it with null."""
     found = re.fullmatch(r'(?:(.+)\.)?(?:(\w+)|"([^"\\]+)")', expression)
     if not found or (found[1] or "").count('"') % 2 or "|" in expression:
         return True

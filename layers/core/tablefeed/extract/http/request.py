@@ -23,7 +23,7 @@ _PORTS = {"http": 80, "https": 443}
 
 
 def origin_of(url: str) -> str | None:
-    """None for anything but a web address. The parser is the one that connects, so the two agree."""
+    """None for anything but a web address. It uses urllib3's parser, to agree with what connects."""
     try:
         parts = parse_url(url)
     except LocationParseError:

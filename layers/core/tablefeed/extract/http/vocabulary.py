@@ -51,7 +51,7 @@ _ROLES = {
 }
 
 # Alone, these are also the names of a record's own fields, such as an order's total.
-EVERYDAY = re.compile(
+AMBIGUOUS = re.compile(
     r"total|count|hits|pages|pagecount|more|after|offset|token|marker|bookmark|ok|success|status"
     r"|(is)?(done|complete|completed|finished|last|final|partial)"
 )
@@ -80,7 +80,7 @@ def normalized(key: str) -> str:
 def role_of(name: str, records_name: str) -> Role | None:
     if role := next((role for role, pattern in _ROLES.items() if pattern.fullmatch(name)), None):
         return role
-    # What is left of `total_orders` must be the records, so that `total_tax` is no count.
+    # Without its counting word, the name must be that of the records: `total_orders`, but not `total_tax`.
     counted = _COUNTING.sub("", name)
     is_ours = re.fullmatch(rf"({_RECORDS})?|size", counted) or _singular(counted) == _singular(records_name)
     return Role.TOTAL if is_ours and counted != name and name not in ("number", "num", "available") else None

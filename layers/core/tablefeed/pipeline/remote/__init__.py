@@ -81,9 +81,7 @@ class Remote(Section):
     max_size: Annotated[int, PlainValidator(_size), AS_TEXT] = Field(default_factory=lambda: _size("5 GB"))
     """The largest reply or file; 5 GB by default."""
 
-    always_answers: ClassVar[bool] = (
-        False  # as an API does, so an answer does not show that the data is fresh
-    )
+    always_answers: ClassVar[bool] = False  # if so, an answer does not show that the data is fresh
 
     @property
     def identity(self) -> list[object]:
