@@ -1,4 +1,4 @@
-"""The pipeline file's model. Attribute docstrings become the JSON Schema's descriptions."""
+"""The pipeline file's model. scripts/schema.py makes the attributes' docstrings the JSON Schema's descriptions."""
 
 import codecs
 import re
