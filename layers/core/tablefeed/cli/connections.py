@@ -6,11 +6,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tablefeed.aws import keys
+from tablefeed.aws.secrets import read_secret
 from tablefeed.aws.stack import Stack
 from tablefeed.batch import Part
-from tablefeed.cli.by_hand import look_up_secret
 from tablefeed.errors import TablefeedError, UsageError
-from tablefeed.extract.probe import probe
+from tablefeed.extract.run import probe
 from tablefeed.local.postgres_programs import OLDEST_VERSION
 from tablefeed.pipeline.model import Pipeline
 from tablefeed.pipeline.remote import REFERENCE
@@ -21,7 +21,7 @@ from tablefeed.run.rehearsal import Step, rehearse
 
 
 def pipeline_steps(pipeline: Pipeline, session: Session | None) -> Iterator[Step]:
-    """Tries each source, and then takes what they gave towards the destinations."""
+    """Tries each source, and then rehearses a load of the samples that they gave."""
     samples: dict[str, list[Part]] = {}
     with TemporaryDirectory(prefix="tablefeed-") as folder:
         for name, source in pipeline.sources.items():
@@ -33,9 +33,9 @@ def pipeline_steps(pipeline: Pipeline, session: Session | None) -> Iterator[Step
                 yield Step(subject, "skipped", f"not set here: {', '.join(unset)}")
                 continue
             try:
-                found = probe(pipeline, name, Path(folder), look_up_secret)
+                found = probe(pipeline, name, Path(folder), read_secret)
             except TablefeedError as error:
-                yield Step(subject, "failed", str(error).removeprefix(f"Source {name}: "))
+                yield Step(subject, "failed", str(error))
                 continue
             samples |= {name: found.parts} if found.parts else {}
             yield Step(subject, "ok", found.detail)
@@ -62,6 +62,5 @@ def stack_steps(stack: Stack) -> Iterator[Step]:
         count = stack.dead_letters()
         detail = f"holds {count:,}. Mend the cause, then redrive the queue." if count else "empty"
         yield Step("dead-letter queue", "warning" if count else "ok", detail)
-    yield Step(
-        "database", "skipped", "only the load function reaches it; tablefeed trigger tries the whole way"
-    )
+    reason = "only the load function reaches it; tablefeed trigger tries the whole way"
+    yield Step("database", "skipped", reason)

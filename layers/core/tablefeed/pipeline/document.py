@@ -1,4 +1,4 @@
-"""Reads YAML into plain values, and remembers each one's line."""
+"""Reads YAML into dicts, lists and text, and remembers each one's line."""
 
 import os
 import re
@@ -6,7 +6,9 @@ from typing import Any
 
 import yaml
 
-from tablefeed.pipeline.rules import REMOTE_KEYS, Place
+from tablefeed.messages import listed
+from tablefeed.pipeline.registry import CONNECTORS
+from tablefeed.pipeline.rules import Place, is_in_request
 from tablefeed.pipeline.variables import typed
 
 MAX_VALUES = 100_000  # aliases can make a short file huge
@@ -21,6 +23,7 @@ class Document:
     def __init__(self, text: str) -> None:
         self.lines: dict[Place, int] = {(): 1}
         self.mistakes: list[tuple[Place, str]] = []
+        self.scalars: list[tuple[Place, yaml.Node]] = []  # as written, with their references
         root = yaml.compose(text, _LOADER)
         self.content = root and self._value(root, ())
 
@@ -58,8 +61,9 @@ class Document:
         return merged | own
 
     def _scalar(self, node: yaml.Node, place: Place) -> Any:
+        self.scalars.append((place, node))
         text: str = node.value
-        in_request = len(place) > 2 and place[0] == "sources" and place[2] in REMOTE_KEYS
+        in_request = is_in_request(place)
         if not in_request:  # extract resolves a request's references, when it makes the request
             text = re.sub(r"\$\{(env|secret|ssm):([^}]*)\}", lambda match: self._resolve(match, place), text)
         if getattr(node, "style", None):
@@ -71,7 +75,7 @@ class Document:
     def _resolve(self, reference: re.Match[str], place: Place) -> str:
         kind, name = reference.groups()
         if kind != "env":
-            self.mistakes.append((place, "secrets can be used only under http, sftp and ftp"))
+            self.mistakes.append((place, f"secrets can be used only under {listed(CONNECTORS)}"))
         elif name not in os.environ:
             self.mistakes.append((place, f"the environment variable {name} is not set"))
         else:

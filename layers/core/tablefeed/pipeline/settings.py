@@ -12,13 +12,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Pla
 
 class Section(BaseModel):
     # Input stays out of errors because it may be a secret. Building late keeps a cold start short.
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        hide_input_in_errors=True,
-        defer_build=True,
-        use_attribute_docstrings=True,
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, defer_build=True)
 
 
 @dataclass(frozen=True)
@@ -71,10 +65,13 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+AS_TEXT = WithJsonSchema({"type": "string"})
+AS_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
+
 CountOrShare = Annotated[
     Amount, PlainValidator(Amount.parse), WithJsonSchema({"type": ["integer", "string"]})
 ]
-Duration = Annotated[timedelta, PlainValidator(_duration), WithJsonSchema({"type": "string"})]
+Duration = Annotated[timedelta, PlainValidator(_duration), AS_TEXT]
 TimeZone = Annotated[str, AfterValidator(_time_zone)]
 JmesPath = Annotated[str, AfterValidator(_jmespath)]
 Texts = Annotated[

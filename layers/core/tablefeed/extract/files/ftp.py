@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 
 from tablefeed.errors import RunError
 from tablefeed.extract.connector import CHUNK_BYTES, Job, Write, untrusted
-from tablefeed.extract.files.connector import address_of
+from tablefeed.extract.files.connector import FileConnector, address_of
 from tablefeed.extract.files.listing import Entry
 from tablefeed.extract.retry import Setback
-from tablefeed.pipeline.remote import Ftp
+from tablefeed.pipeline.remote.ftp import Ftp
 
 _NO_SUCH_COMMAND = ("500", "502", "504")
 
@@ -25,9 +25,8 @@ class _Connection(ftplib.FTP_TLS):
 
     def connect_implicit(self, host: str, port: int, timeout: float) -> None:
         self.host, self.timeout = host, timeout
-        self.sock = self.context.wrap_socket(
-            socket.create_connection((host, port), timeout), server_hostname=host
-        )
+        unencrypted = socket.create_connection((host, port), timeout)
+        self.sock = self.context.wrap_socket(unencrypted, server_hostname=host)
         self.af = self.sock.family
         self.file = self.sock.makefile("r", encoding=self.encoding)
         self.welcome = self.getresp()
@@ -45,6 +44,10 @@ class _Connection(ftplib.FTP_TLS):
                 open_socket.shutdown(socket.SHUT_RDWR)
 
 
+def ftp_connector(job: Job, settings: Ftp) -> FileConnector:
+    return FileConnector(job, settings, FtpServer(job, settings))
+
+
 class FtpServer:
     def __init__(self, job: Job, settings: Ftp) -> None:
         self._job = job
@@ -52,8 +55,7 @@ class FtpServer:
         self._host, self._port = address_of(job, settings, 990 if settings.tls == "implicit" else 21)
         self._user = job.references.address(settings.user)
         self._password = job.references.credential("password", settings.password).rstrip("\r\n")
-        self._tls = job.tls_context(settings.ca_file)
-        self._ftp = _Connection(context=self._tls)
+        self._ftp = _Connection(context=job.tls_context(settings.ca_file))
 
     @contextmanager
     def session(self) -> Iterator[None]:
@@ -64,8 +66,6 @@ class FtpServer:
                 yield
         except ssl.SSLCertVerificationError as error:
             raise untrusted(self._host, error) from None
-        except UnicodeDecodeError:
-            raise RunError("a file's name is not UTF-8. Rename it, or give path with no wildcard.") from None
         except ftplib.error_perm as error:
             raise self._refusal("a command", error, "Check path, and what the user is allowed.") from None
         except ftplib.all_errors as error:
@@ -83,7 +83,7 @@ class FtpServer:
 
     def stat(self, path: str) -> Entry | None:
         self._ftp.voidcmd("TYPE I")  # SIZE is refused in text mode
-        size, modified = self._fact("SIZE", path), self._fact("MDTM", path)
+        size, modified = self._ask_about("SIZE", path), self._ask_about("MDTM", path)
         if size is None:
             return None
         return Entry(False, int(size) if size.isdecimal() else None, _time(modified))
@@ -117,7 +117,7 @@ class FtpServer:
             return None
         if kind == "dir" or (kind == "file" and {"size", "modify"} <= facts.keys()):
             return Entry(kind == "dir", int(facts.get("size", 0)), _time(facts.get("modify")))
-        return self._look_at(folder, name)
+        return self._entry_of(folder, name)
 
     def _entries_by_name(self, folder: str) -> dict[str, Entry] | None:
         """For servers without MLSD, such as vsftpd. LIST has no standard form, so it is never parsed."""
@@ -131,14 +131,14 @@ class FtpServer:
         except ftplib.error_perm:  # how some servers say that the folder is empty
             names = []
         self._ftp.cwd(home)
-        return {name: self._look_at(folder, name) for name in names}
+        return {name: self._entry_of(folder, name) for name in names}
 
-    def _look_at(self, folder: str, name: str) -> Entry:
+    def _entry_of(self, folder: str, name: str) -> Entry:
         if not name.isprintable():
             return Entry(is_folder=False)
         return self.stat(posixpath.join(folder, name)) or Entry(is_folder=True)
 
-    def _fact(self, command: str, path: str) -> str | None:
+    def _ask_about(self, command: str, path: str) -> str | None:
         """None when there is no such file, and empty when the server lacks the command."""
         try:
             return self._ftp.sendcmd(f"{command} {path}")[4:].strip()

@@ -9,8 +9,8 @@ from typing import Protocol
 
 from tablefeed.errors import RunError
 from tablefeed.extract.connector import Write
+from tablefeed.pipeline.remote.files import has_wildcard
 
-_WILDCARD = re.compile(r"[*?\[]")
 _UNFINISHED = (".part", ".partial", ".filepart", ".tmp", ".crdownload")
 
 
@@ -35,12 +35,8 @@ class Server(Protocol):
     def close(self) -> None: ...
 
 
-def has_wildcard(pattern: str) -> bool:
-    return _WILDCARD.search(pattern) is not None
-
-
 def matching_files(server: Server, pattern: str, notes: list[str]) -> dict[str, Entry]:
-    """By path. A plain path needs no listing, which some servers forbid."""
+    """By path. A path without wildcards needs no listing, which some servers forbid."""
     if has_wildcard(pattern):
         found = _matches(server, pattern, notes)
     else:

@@ -15,10 +15,10 @@ import paramiko
 
 from tablefeed.errors import PassingError, RunError, UsageError
 from tablefeed.extract.connector import CHUNK_BYTES, Job, Write
-from tablefeed.extract.files.connector import address_of
+from tablefeed.extract.files.connector import FileConnector, address_of
 from tablefeed.extract.files.listing import Entry
 from tablefeed.extract.retry import Setback
-from tablefeed.pipeline.remote import Sftp
+from tablefeed.pipeline.remote.sftp import Sftp
 
 _PUBLIC_KEY = re.compile(r"(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp[0-9]+)\s+([A-Za-z0-9+/]+=*)")
 _FINGERPRINT = re.compile(r"SHA256:[A-Za-z0-9+/]{43}")
@@ -29,6 +29,10 @@ _READS_IN_FLIGHT = 64  # as OpenSSH's own client; some servers drop a connection
 _LOG = logging.getLogger("tablefeed-ssh")
 _LOG.addHandler(logging.NullHandler())
 _LOG.propagate = False
+
+
+def sftp_connector(job: Job, settings: Sftp) -> FileConnector:
+    return FileConnector(job, settings, SftpServer(job, settings))
 
 
 class SftpServer:
@@ -53,8 +57,6 @@ class SftpServer:
                 if self._transport is None:
                     self._connect()
                 yield
-        except UnicodeDecodeError:
-            raise RunError("a file's name is not UTF-8. Rename it, or give path with no wildcard.") from None
         except (paramiko.SSHException, paramiko.SFTPError, OSError, EOFError) as error:
             self.close()
             reason = getattr(error, "strerror", None) or str(error) or "no answer"
@@ -106,12 +108,11 @@ class SftpServer:
         self._transport = transport
         transport.set_log_channel(_LOG.name)
         transport.banner_timeout = transport.auth_timeout = transport.channel_timeout = timeout
-        # A server has a key of each kind and shows one, so the pinned kinds are asked for first.
+        # A server has keys of several types but presents only one, so the pinned types are asked for first.
         options = transport.get_security_options()
         kinds = set(self._pins.values())
-        options.key_types = sorted(
-            options.key_types, key=lambda k: re.sub("rsa-.*", "ssh-rsa", k) not in kinds
-        )
+        offered = options.key_types
+        options.key_types = sorted(offered, key=lambda kind: re.sub("rsa-.*", "ssh-rsa", kind) not in kinds)
         transport.start_client(timeout=timeout)
         shown = transport.get_remote_server_key()
         if shown.fingerprint not in self._pins:

@@ -11,8 +11,6 @@ from tablefeed.extract.http.vocabulary import Role
 from tablefeed.extract.masking import Masker
 from tablefeed.selection import to_json
 
-ADVICE = "To take them all, set  paging: "
-
 
 class Tally:
     """Adds up one request's pages. `skipped` is the count of records before them, or None if that is unknown."""
@@ -33,10 +31,8 @@ class Tally:
             raise self.refusal(
                 "the reply reports a failure", failure, "Check the request, or run again later."
             )
-        if self.last and self._earlier_records is not None:
-            self._earlier_records = (
-                None if self.last.count is None else self._earlier_records + self.last.count
-            )
+        if self.last:
+            self._earlier_records = self._records
         self.pages, self.last = self.pages + 1, page
         # Past the end, some APIs state a total of 0.
         is_past_end = self._ends_empty
@@ -48,11 +44,11 @@ class Tally:
 
     @property
     def has_all(self) -> bool:
-        """Whether every page that stated a total stated just the number that came."""
+        """Whether every total that a page stated equals the number of records that came."""
         return bool(self._totals) and self._stated == {self._records}
 
     def sign_of_more(self, pointers: bool = True, positions: bool = True) -> Field | None:
-        """Paging that has shown that it works leaves out the weaker signs."""
+        """The field that shows that more records exist. Once paging has worked, callers omit the weaker signs."""
         assert self.last
         envelope = self.last.envelope
         if envelope.flag:
@@ -63,7 +59,7 @@ class Tally:
 
     @property
     def shortfall(self) -> Field | None:
-        """Records come and go during a fetch, so only the least total that any page stated is owed."""
+        """A stated total that was not reached. Totals change during a fetch, so only the lowest counts."""
         if (total := _least(self._totals)) and self._records is not None and int(total.value) > self._records:
             return total
         page_count = _least(self._page_counts) if self._counts_pages else None
@@ -73,17 +69,12 @@ class Tally:
         return None
 
     def refusal(self, problem: str, field: Field, advice: str) -> RunError:
-        ignore = f"If {field.path} means something else, set  ignore: [{quoted(field.path)}]"
-        return RunError(f"{problem}: {self.described(field)}. {advice} {ignore}")
-
-    def described(self, field: Field) -> str:
         place = f"the header {field.path}" if field.is_header else field.path
         text = f"{place} is {self._masker.shown(to_json(field.value), 120)}"
         if field.role is Role.TOTAL:
-            return (
-                f"{text}, and {self._records:,} came" if self._records else f"{text}, and select finds none"
-            )
-        return text
+            text += f", and {self._records:,} came" if self._records else ", and select finds none"
+        ignore = f"If {field.path} means something else, set  ignore: [{quoted(field.path)}]"
+        return RunError(f"{problem}: {text}. {advice} {ignore}")
 
     @property
     def _records(self) -> int | None:
@@ -96,7 +87,7 @@ class Tally:
         return bool(self.last and self.pages > 1 and self.last.is_empty)
 
     def _position(self, envelope: Envelope) -> Field | None:
-        """With nothing to say that this page is the last, a cursor of any kind may lead to another."""
+        """Any cursor in the reply, unless something shows that this page is the last."""
         position, total = envelope.position, envelope.total
         has_counts = envelope.page_count or (total and total.name != "count" and self.has_all)
         if not position or has_counts or envelope.says_last or envelope.hints_last or self._records == 0:
@@ -111,9 +102,8 @@ def paging_for(envelope: Envelope, sign: Field) -> str | None:
     if target and target.path == "link" and target.is_header:
         return "link_header"
     names = {field.name for field in envelope.fields}
-    if not target or (
-        as_count(target.value) is not None and re.search(r"(page|number|offset|next)$", target.name)
-    ):
+    is_number = target and as_count(target.value) is not None
+    if not target or (is_number and re.search(r"(page|number|offset|next)$", target.name)):
         return "offset" if names & {"offset", "nextoffset"} and "page" not in names else "page_number"
     if target.is_header:
         return None

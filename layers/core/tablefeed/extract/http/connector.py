@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from threading import Event
 
 from tablefeed.batch import Part
 from tablefeed.errors import PassingError, RunError, UsageError
@@ -18,11 +19,10 @@ from tablefeed.extract.http.echoes import mask_echoes
 from tablefeed.extract.http.fields import Field
 from tablefeed.extract.http.incremental import IncrementalPass
 from tablefeed.extract.http.page import Page
-from tablefeed.extract.http.page_zero import PageZero
 from tablefeed.extract.http.paging import COUNTED, Position, Walk, check_only_page
 from tablefeed.extract.http.request import Request, build_request
 from tablefeed.extract.retry import Retrier, Setback
-from tablefeed.pipeline.remote import Http
+from tablefeed.pipeline.remote.http import Http
 
 
 @dataclass(repr=False)
@@ -41,8 +41,8 @@ class _Series:
     is_only_a_message: bool = False
 
 
-class _Enough(Exception):
-    """A probe has its page, and the run would now make a second request."""
+class _ProbeDone(Exception):
+    """Ends a probe, which has its first page, before a second request is made."""
 
 
 class HttpConnector:
@@ -54,20 +54,19 @@ class HttpConnector:
             raise UsageError("select filters the records, so give paging.records: the path to all of them.")
         self._empty_page: Path | None = None
         self._is_probing = False
-        self._page_zero = PageZero()
+        self._suggested: dict[str, str] = {}
+        self._counts_from_one = Event()
         self._client = Client(job, http)
         self._retrier = Retrier(http, job.clock, http.rate_limit)
         self._send = signed_sender(http.auth, job.references, self._client)
         lists = [dict.fromkeys(map(job.references.text, values)) for values in http.each.values()]
-        self._series = [
-            self._plan(dict(zip(http.each, values, strict=True))) for values in itertools.product(*lists)
-        ]
+        combinations = (dict(zip(http.each, values, strict=True)) for values in itertools.product(*lists))
+        self._series = list(map(self._plan, combinations))
 
     def fetch(self) -> Fetched:
+        fetches = [partial(self._fetch_series, series) for series in self._series]
         with closing(self._client):
-            self._job.clock.together(
-                [partial(self._fetch_series, series) for series in self._series], self._http.parallel
-            )
+            self._job.clock.together(fetches, self._http.parallel)
         if unfinished := [series.failure for series in self._series if series.failure]:
             can_go_on = self._http.incremental and self._job.pipeline.may_split_a_fetch
             if not can_go_on or not any(series.answers for series in self._series):
@@ -75,16 +74,13 @@ class HttpConnector:
             self._job.notes.append("the run's time ended; the next run goes on from here.")
         self._refuse_odd_replies()
         parts = self._parts()
-        sweeps = {
-            series.incremental.key: series.incremental.state for series in self._series if series.incremental
-        }
-        if not sweeps:
+        if not (passes := [series.incremental for series in self._series if series.incremental]):
             return Fetched(parts, partial=any(series.is_unfinished for series in self._series))
-        is_new = any(series.incremental and series.incremental.has_news for series in self._series)
-        return Fetched(parts, {"sweeps": self._job.stored("sweeps") | sweeps}, partial=True, is_new=is_new)
+        cursor = {"sweeps": self._job.stored("sweeps") | {each.key: each.state for each in passes}}
+        return Fetched(parts, cursor, partial=True, is_new=any(each.has_new_records for each in passes))
 
     def _refuse_odd_replies(self) -> None:
-        """Among the replies of a list, one with no records and a message that the others lack is an error."""
+        """With `each`, a reply is an error if it has no records, and a message that the others lack."""
         answered = [series for series in self._series if not series.is_only_a_message]
         usual = {(field.path, str(field.value)) for series in answered for field in series.messages}
         for series in self._series if answered else []:
@@ -94,9 +90,9 @@ class HttpConnector:
 
     def probe(self) -> Probe:
         self._is_probing = True
-        with closing(self._client), suppress(_Enough):
+        with closing(self._client), suppress(_ProbeDone):
             self._fetch_series(self._series[0])
-        return Probe(self._parts(), "answered its first request")
+        return Probe(self._parts(), "answered its first request", self._suggested)
 
     def _parts(self) -> list[Part]:
         parts = [part for series in self._series for part in series.parts]
@@ -113,7 +109,7 @@ class HttpConnector:
         if not self._http.incremental:
             return _Series(label, request, None)
         incremental = IncrementalPass(self._job, self._http, self._http.incremental, references)
-        return _Series(label, incremental.narrowed(request), incremental)
+        return _Series(label, incremental.with_cursor(request), incremental)
 
     def _fetch_series(self, series: _Series) -> None:
         try:
@@ -137,12 +133,12 @@ class HttpConnector:
 
         if not self._http.paging or self._http.paging.by == "none":
             page = get(series.request)
-            check_only_page(page, self._job, self._http)
+            if paging := check_only_page(page, self._job, self._http):
+                self._suggested["paging"] = self._job.masker.mask(paging)
             yield None, page
             return
-        walk = Walk(
-            self._job, self._http, series.request, get, partial(self._look_at, series), self._page_zero
-        )
+        try_get = partial(self._try_get, series)
+        walk = Walk(self._job, self._http, series.request, get, try_get, self._counts_from_one)
         if series.incremental and series.incremental.position is not None:
             try:
                 yield from walk.pages(series.incremental.position)
@@ -156,7 +152,7 @@ class HttpConnector:
         series.is_unfinished = walk.is_unfinished
 
     def _get(self, series: _Series, request: Request, final: Collection[int] = ()) -> Page:
-        """`final` has the statuses that are not worth another try, though they mostly are."""
+        """`final` lists statuses that are normally retried, but not for this request."""
 
         def attempt() -> Reply:
             try:
@@ -167,11 +163,11 @@ class HttpConnector:
                 raise
 
         if self._is_probing and series.answers:
-            raise _Enough
+            raise _ProbeDone
         return Page(request, self._retrier.run(attempt), self._job, self._http)
 
-    def _look_at(self, series: _Series, request: Request) -> Page | None:
-        """For a page that should not exist, to which many APIs answer with an error, even with 500."""
+    def _try_get(self, series: _Series, request: Request) -> Page | None:
+        """Requests a page that should not exist. None if the API refuses it, which many do even with 500."""
         try:
             page = self._get(series, request, final=[500])
         except Refused:
@@ -189,20 +185,17 @@ class HttpConnector:
 
     def _land(self, series: _Series, position: Position, page: Page) -> None:
         path = page.reply.path
-        is_new = series.incremental.see(position, page) if series.incremental else True
-        is_one_of_many = page.is_parsed
-        # A lone line of text is landed all the same: load can tell a header from an error.
-        is_blank = page.is_empty and not page.header if is_one_of_many else page.reply.status == 204
-        # Load refuses a reply without select's key, as a misspelling. A cursor proves the spelling.
-        is_quiet = is_one_of_many and (
-            page.is_null or (series.incremental and "since" in series.incremental.state)
-        )
+        is_new = series.incremental.add_page(position, page) if series.incremental else True
+        # A single line of text is landed all the same, because load can tell a header from an error.
+        is_blank = page.is_empty and not page.header if page.is_parsed else page.reply.status == 204
+        # Load takes a missing `select` key for a typo. After a saved cursor, it only means no new records.
+        has_cursor = series.incremental and "since" in series.incremental.state
         if not series.answers and (messages := page.envelope.messages):
             series.messages, series.is_only_a_message = messages, not (page.count or page.holds_a_record)
         mask_echoes(page, self._job, self._http.max_size)
         if is_new and not is_blank:
             series.parts.append(self._job.part(f"{self._job.name} {self._place(series)}", path))
-        elif is_new and is_one_of_many and self._empty_page is None and not is_quiet:
+        elif is_new and page.is_parsed and self._empty_page is None and not (page.is_null or has_cursor):
             self._empty_page = path
         else:
             path.unlink()
@@ -212,7 +205,7 @@ class HttpConnector:
         return f"{series.label} page {series.page}".strip() if self._http.paging else series.label
 
     def _no_records(self) -> Part:
-        """Stands for replies that were all empty, so that load sees an answer with no rows."""
+        """The one part that is landed when every reply was empty, so that load sees an answer with no rows."""
         path = self._empty_page or self._job.new_path()
         if not self._empty_page:
             path.write_bytes(b"[]")

@@ -5,35 +5,22 @@ from typing import Any
 
 from tablefeed.extract.http.page import Page
 
-LookAt = Callable[[int], Page | None]  # None for a page that is refused
+TryPage = Callable[[int], Page | None]  # None for a page that is refused
 
 
-class PageZero:
-    """Shared by a source's requests, so that a list of them asks for page 0 only until one has the answer."""
+def page_zero_has_records(try_page: TryPage, first: Page | None, last: Page | None) -> bool:
+    """`first` and `last` are the first page that was fetched, and the last that had records.
 
-    def __init__(self) -> None:
-        self._is_ruled_out = False
-
-    def has_records(self, look_at: LookAt, first: Page | None, last: Page | None) -> bool:
-        """`first` and `last` are the ends of what was fetched."""
-        if self._is_ruled_out:
-            return False
-        if _has_own_records(look_at, first, last):
-            return True
-        self._is_ruled_out = self._is_ruled_out or last is not None
-        return False
-
-
-def _has_own_records(look_at: LookAt, first: Page | None, last: Page | None) -> bool:
-    """An API that counts from 1 answers page 0 with an error, with nothing, or with records of other pages."""
-    page = look_at(0)
+    An API that counts from 1 answers page 0 with an error, with nothing, or with records of other pages.
+    """
+    page = try_page(0)
     if page is None or (first and first.content is not None and not _are_alike(page, first)):
         return False
     zero = _rows(page)
-    if not zero or _share(zero, _rows(first)) or _share(zero, _rows(last)):
+    if not zero or _overlap(zero, _rows(first)) or _overlap(zero, _rows(last)):
         return False
     # Records may have come since page 1 was fetched, and some fields change with every request.
-    before, now = _rows(first), _rows(look_at(1))
+    before, now = _rows(first), _rows(try_page(1))
     changing = {
         key
         for old, new in zip(before, now, strict=False)
@@ -42,11 +29,11 @@ def _has_own_records(look_at: LookAt, first: Page | None, last: Page | None) -> 
         if old[key] != new.get(key)
     }
     zero, now = _without(changing, zero), _without(changing, now)
-    return not _share(zero, now)
+    return not _overlap(zero, now)
 
 
 def _are_alike(one: Page, other: Page) -> bool:
-    """An error may come as text or as a list too, but not with the records' own header or keys."""
+    """Whether both hold the same kind of records. An error may be text or a list too, but has other keys."""
     if type(one.content) is not type(other.content) or one.header != other.header:
         return False
     keys = [set(rows[0]) for rows in (_rows(one), _rows(other)) if rows and isinstance(rows[0], dict)]
@@ -67,6 +54,6 @@ def _without(keys: set[str], rows: list[Any]) -> list[Any]:
     ]
 
 
-def _share(some: list[Any], others: list[Any]) -> bool:
+def _overlap(some: list[Any], others: list[Any]) -> bool:
     """Whether either starts with a record of the other."""
     return bool(some and others) and (some[0] in others or others[0] in some)

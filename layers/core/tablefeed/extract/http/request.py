@@ -13,7 +13,8 @@ from urllib3.util import parse_url
 from tablefeed.errors import UsageError
 from tablefeed.extract.masking import SURE_CREDENTIAL_NAME
 from tablefeed.extract.references import References, as_text
-from tablefeed.pipeline.remote import Http, Where
+from tablefeed.pipeline.remote import Where
+from tablefeed.pipeline.remote.http import Http
 from tablefeed.selection import to_json
 
 FORM = "application/x-www-form-urlencoded"
@@ -22,7 +23,7 @@ _PORTS = {"http": 80, "https": 443}
 
 
 def origin_of(url: str) -> str | None:
-    """None for anything but a web address. The parser is the one that connects, so the two agree."""
+    """None for anything but a web address. It uses urllib3's parser, to agree with what connects."""
     try:
         parts = parse_url(url)
     except LocationParseError:
