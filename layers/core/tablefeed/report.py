@@ -34,7 +34,7 @@ class Reject:
     row: str
 
 
-@dataclass
+@dataclass(frozen=True)
 class Counts:
     """One destination's rows: read = new + changed + unchanged + repeated + rejected."""
 
@@ -48,7 +48,7 @@ class Counts:
     deleted: int = 0
 
 
-@dataclass
+@dataclass(frozen=True)
 class Report:
     run: str
     pipeline: str

@@ -13,10 +13,8 @@ from tablefeed.report import Reject
 from tablefeed.sql import literal
 
 
-@dataclass
+@dataclass(frozen=True)
 class ReadContext:
-    """What reading any of a source's files needs."""
-
     engine: Engine
     source: str
     settings: Read
@@ -27,11 +25,11 @@ class ReadContext:
     delimiter: str | None = None  # of the files that a transform's text came from
     other_rows: int = 0  # in the batch's other sources, which count towards a share of rejects
     keys: Sequence[str] = ()  # the columns that identify a row in some destination
-    remembered: Mapping[str, Remembered] = field(default_factory=dict)  # by column, from earlier batches
+    remembered: dict[str, Remembered] = field(default_factory=dict)  # by column, from earlier batches
     learned: dict[str, Remembered] = field(default_factory=dict)  # the same, with this batch
 
     def learn(self, column: str, facts: Mapping[str, Any]) -> None:
-        """Takes the place of what an earlier try at this batch learned about the column's values."""
+        """Records how the column's values are spelled, in place of what a failed stream had learned."""
         if facts or column in self.learned:
             before = self.remembered.get(column, Remembered())
             self.learned[column] = replace(

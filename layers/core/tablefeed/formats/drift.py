@@ -1,9 +1,8 @@
 """Compares a file's columns with those of the batches before it."""
 
 import difflib
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import cast
 
 from tablefeed.cells.context import ReadContext
 from tablefeed.cells.model import ANY_FAMILY, Cells, Field
@@ -47,7 +46,7 @@ class Drift:
         self._earlier[key] = name, replace(facts, presence=presence)
         self._context.learned[name] = self._earlier[key][1]
         # Typing looks up what is remembered by this file's spelling of the name.
-        cast(MutableMapping[str, Remembered], self._context.remembered)[name] = facts
+        self._context.remembered[name] = facts
 
     def _is_loaded(self, key: str) -> bool:
         return key in self._declared or key in self._in_table or not (self._declared or self._in_table)

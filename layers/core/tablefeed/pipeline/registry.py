@@ -19,6 +19,8 @@ CONNECTORS = {
     "sftp": "tablefeed.extract.files.sftp:sftp_connector",
     "ftp": "tablefeed.extract.files.ftp:ftp_connector",
 }
+# In these formats each line is a JSON record. Extract must know that to count a reply's records.
+JSON_PER_LINE = {"jsonl"}
 
 # For file destinations, by the ending of the file's name.
 FILE_WRITERS = {

@@ -64,12 +64,6 @@ class Wiring:
         named = {d.from_.lower() for d in self._pipeline.destinations if d.from_}
         return named.union(*(query.tables for query in self.queries.values()))
 
-    @property
-    def reads_every_row_once(self) -> bool:
-        """Whether the source can stream. Rows are then checked as they are read, so all must be read."""
-        is_single = len(self._pipeline.sources) == 1 and not self.function
-        return is_single and all(query.reads_every_row for query in self.queries.values())
-
     def sources_of(self, destination: Destination) -> set[str]:
         """The sources that the destination's rows may come from."""
         query = self.queries.get(destination.name)

@@ -123,9 +123,7 @@ class JsonRecords:
     def _add_null_column(self, path: str, cells: Cells) -> None:
         """Adds a NULL column for a path that no record has, since JSON writers often omit keys with no value."""
         cells.fields = [field for field in cells.fields if field.header != path]
-        if not NameIndex(field.name for field in cells.fields).find(
-            path
-        ):  # a top-level key may have this name
+        if not NameIndex(f.name for f in cells.fields).find(path):  # a top-level key may have this name
             name = column_names([*(field.name for field in cells.fields), path])[-1]
             empty = ValueColumn(cells.name).as_field(name, path, "null::varchar", self._context)
             cells.fields.append(replace(empty, is_sparse=True))
