@@ -5,6 +5,7 @@ from unittest.mock import patch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tablefeed.decode import json_text
 from tablefeed.extract.http import outline
 
 VALUES = st.recursive(
@@ -18,7 +19,7 @@ VALUES = st.recursive(
 def test_an_outline_has_the_length_of_the_array_and_all_around_it(items, times, read_size, indent):
     records = items * times
     text = json.dumps({"before": 12345, "records": records, "after": [items]}, indent=indent)
-    with patch.object(outline, "_READ_CHARACTERS", read_size):
+    with patch.object(json_text, "_READ_CHARACTERS", read_size):
         found = outline.outline(io.StringIO(text))
     assert (found["before"], outline.length(found["records"]), found["after"]) == (
         12345,

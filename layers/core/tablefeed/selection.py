@@ -10,13 +10,13 @@ from functools import cache, partial
 from json.encoder import encode_basestring_ascii
 from typing import Any
 
+from tablefeed.decode.json_text import DECODER
 from tablefeed.errors import RunError
 
 _DIGITS = 1_000  # of a sum or an average; one that needs more is refused
 _EXACT = decimal.Context(
     _DIGITS, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX, traps=[Inexact, InvalidOperation]
 )
-_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal)
 
 
 def search(expression: str, value: Any) -> Any:
@@ -110,7 +110,7 @@ def _literal(expression: str, token: dict[str, Any]) -> Any:
     """Parses a literal again from the expression's text, since the library's float has lost digits."""
     if isinstance(token["value"], str):
         return token["value"]
-    return _DECODER.raw_decode(expression[token["start"] + 1 :].replace("\\`", "`").lstrip())[0]
+    return DECODER.raw_decode(expression[token["start"] + 1 :].replace("\\`", "`").lstrip())[0]
 
 
 def _with_literals(node: Any, literals: Iterator[Any]) -> Any:

@@ -8,8 +8,8 @@ from base64 import b64encode
 import pytest
 import yaml
 
+from tablefeed.decode import json_text
 from tablefeed.errors import RunError
-from tablefeed.extract.http import outline
 from tests.extract.api_server import Answer
 
 # Records are never searched for signs, whatever they hold.
@@ -129,7 +129,7 @@ WHOLE_HEADERS = [
 def any_size(request, monkeypatch):
     """A reply that is larger than one read is parsed member by member."""
     if request.param == "in pieces":
-        monkeypatch.setattr(outline, "_READ_CHARACTERS", 7)
+        monkeypatch.setattr(json_text, "_READ_CHARACTERS", 7)
 
 
 def fetch(feed, serve, answer, select=None, read=None, **settings):

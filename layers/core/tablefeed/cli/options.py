@@ -54,7 +54,13 @@ def add_pipelines(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def positive(text: str) -> int:
+def add_count(parser: argparse.ArgumentParser, option: str, default: int, what: str, unit: str = "N") -> None:
+    parser.add_argument(
+        option, type=_positive, default=default, metavar=unit, help=f"{what}; {default} by default"
+    )
+
+
+def _positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError("give a whole number above 0")
     return int(text)

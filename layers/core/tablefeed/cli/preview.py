@@ -78,7 +78,7 @@ def previewed(pipeline: Pipeline, batch: Batch) -> Iterator[tuple[Flow, Transfor
     """Reads the batch as a first load would, whatever its rejects."""
     if batch.outcome == "failed":
         raise RunError(batch.reason or "")
-    inputs = Inputs.of(batch, [Path(part.location) for part in batch.parts], datetime.now(UTC))
+    inputs = Inputs.of(pipeline, batch, [Path(part.location) for part in batch.parts], datetime.now(UTC))
     pipeline = pipeline.model_copy(update={"max_rejects": Amount.parse("100%")})
     with open_engine() as engine:
         flow = Flow(pipeline, inputs, {}, engine, {}, Wiring(pipeline, engine), Findings(engine.new_path))

@@ -11,9 +11,7 @@ EXAMPLE = 'tablefeed query "select * from orders" --local'
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("sql", metavar="QUERY", help="one query; it cannot write")
-    parser.add_argument(
-        "--limit", type=options.positive, default=100, metavar="N", help="rows; 100 by default"
-    )
+    options.add_count(parser, "--limit", 100, "rows")
     options.add_database(parser)
 
 

@@ -23,13 +23,7 @@ _FORMULA = re.compile(r"""(?:^|(?<=[;\n]))(?=(?:[^\S\n]|")*+[=+\-@＝＋－＠])
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="PIPELINE_OR_BATCH", help="its newest run with rejects is shown")
-    parser.add_argument(
-        "--limit",
-        type=options.positive,
-        default=REJECTS_SHOWN,
-        metavar="N",
-        help=f"how many to print; {REJECTS_SHOWN} by default",
-    )
+    options.add_count(parser, "--limit", REJECTS_SHOWN, "how many to print")
     parser.add_argument("--csv", type=Path, metavar="FILE", help="write them all, safe for a spreadsheet")
     add_history(parser)
 

@@ -16,7 +16,7 @@ _LOGGED = [status for status in get_args(Status) if status != "would load"]
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", metavar="PIPELINE_OR_BATCH", help="all pipelines by default")
     parser.add_argument("--status", choices=_LOGGED, help="only the runs that ended so")
-    parser.add_argument("--limit", type=options.positive, default=20, metavar="N", help="20 by default")
+    options.add_count(parser, "--limit", 20, "runs")
     add_history(parser)
 
 

@@ -1,16 +1,10 @@
 """tablefeed skip"""
 
-import argparse
+from functools import partial
 
 from tablefeed.cli import waiting
 
 EXAMPLE = "tablefeed skip courses.20270101T060000Z --config-env prod"
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    waiting.add_batch(parser)
-    waiting.add_waiting(parser)
-
-
-def main(arguments: argparse.Namespace) -> int:
-    return waiting.request("skip", arguments)
+configure = waiting.add_batch
+main = partial(waiting.request, "skip")

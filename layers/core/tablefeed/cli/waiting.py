@@ -21,18 +21,13 @@ LONGEST_PAUSE_SECONDS = 3
 
 def add_waiting(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-wait", action="store_true", help="return once the stack has the request")
-    parser.add_argument(
-        "--timeout",
-        type=options.positive,
-        default=WAIT_SECONDS,
-        metavar="SECONDS",
-        help=f"how long to wait for the load; {WAIT_SECONDS} by default",
-    )
+    options.add_count(parser, "--timeout", WAIT_SECONDS, "how long to wait for the load", "SECONDS")
     add_stack(parser)
 
 
 def add_batch(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="BATCH", help="or a pipeline, when it has just one failed batch")
+    add_waiting(parser)
 
 
 def request(action: Action, arguments: argparse.Namespace) -> int:

@@ -11,7 +11,8 @@ from tablefeed.decode.text import wrong_encoding
 from tablefeed.errors import RunError
 from tablefeed.messages import shown
 
-_SPACE = re.compile(r"[ \t\r\n]*")
+DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal)
+
 _COMMA = re.compile(r"[ \t\r\n]*,[ \t\r\n]*")
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _READ_CHARACTERS = 2**20
@@ -46,39 +47,82 @@ def check_record_size(text: str, file: str, line: int) -> None:
             )
 
 
-class Document:
-    def __init__(self, file: TextIO, name: str, exact: Exact) -> None:
-        self._file = file
-        self._name = name
-        self._decoder = exact.decoder
-        self._text = ""
-        self._at = 0
-        self._line, self._counted = 1, 0
+class Scanner:
+    """Steps through JSON text that is read a piece at a time."""
+
+    _space = re.compile(r"[ \t\r\n]*")
+
+    def __init__(self, file: TextIO) -> None:
+        self._file, self._text, self._at = file, "", 0
         self.characters_read = 0
+
+    def peek(self) -> str:
+        """The next character that is not a space, or "" at the end."""
+        while True:
+            if (found := self._text[self._at : self._at + 1]) > " " and found != "\ufeff":
+                return found
+            space = self._space.match(self._text, self._at)
+            self._at = space.end() if space else self._at
+            if self._at < len(self._text) or not self._read_more():
+                return self._text[self._at : self._at + 1]
+
+    def _members(self, closing: str) -> Iterator[None]:
+        self._at += 1
+        if self.peek() != closing:
+            yield
+            while self.peek() == ",":
+                self._at += 1
+                yield
+        self._expect(closing)
+
+    def _expect(self, character: str) -> str:
+        if self.peek() != character:
+            raise self._invalid(f"expecting {character}")
+        self._at += 1
+        return character
+
+    def _is_near_end(self, position: int) -> bool:
+        """There a number may go on, and an error may only mean that the rest has not been read."""
+        return position >= len(self._text) - _LONGEST_TOKEN
+
+    def _read_more(self) -> bool:
+        if chunk := self._file.read(max(_READ_CHARACTERS, len(self._text) - self._at)):
+            self.characters_read += len(chunk)
+            self._text, self._at = self._text[self._at :] + chunk, 0
+        return bool(chunk)
+
+    def _invalid(self, problem: str) -> Exception:
+        return ValueError(problem)
+
+
+class Document(Scanner):
+    def __init__(self, file: TextIO, name: str, exact: Exact) -> None:
+        super().__init__(file)
+        self._name, self._decoder = name, exact.decoder
+        self._line, self._counted = 1, 0
 
     def items(self, path: Sequence[str]) -> Iterator[tuple[int, Any, bool]]:
         """Each item under `path` with its line, and whether it is an element of an array."""
-        while self._peek():
+        while self.peek():
             yield from self._items_under(path, ".".join(path))
 
     def values(self) -> Iterator[Any]:
-        while self._peek():
+        while self.peek():
             yield self._value()
 
     def _items_under(self, path: Sequence[str], select: str) -> Iterator[tuple[int, Any, bool]]:
-        if path and self._peek() == "{":
+        if path and self.peek() == "{":
             others = {}
             found = False
             for _ in self._members("}"):
-                key = self._value() if self._peek() == '"' else self._expect('"')
+                key = self._value() if self.peek() == '"' else self._expect('"')
                 self._expect(":")
                 if key == path[0] and not found:
                     found = True
                     yield from self._items_under(path[1:], select)
                 elif key == path[0]:
-                    raise RunError(
-                        f"{self._name}, line {self._line_now()}: the key {shown(key)} is there twice."
-                    )
+                    line = self._line_now()
+                    raise RunError(f"{self._name}, line {line}: the key {shown(key)} is there twice.")
                 else:
                     others[key] = self._value()
             if not found:
@@ -86,17 +130,17 @@ class Document:
         elif path:
             if (value := self._value()) not in (None, []):
                 raise nothing_selected(self._name, select, value)
-        elif self._peek() == "[":
+        elif self.peek() == "[":
             for _ in self._members("]"):
                 yield from self._whole_items()
-                self._peek()
+                self.peek()
                 yield self._line_now(), self._value(is_record=True), True
         else:
             yield self._line_now(), self._value(is_record=True), False
 
     def _whole_items(self) -> Iterator[tuple[int, Any, bool]]:
         """A fast path for array items that a comma follows. It stops at anything else, which `_value` handles."""
-        self._peek()
+        self.peek()
         text, decode = self._text, self._decoder.raw_decode
         while len(text) - self._at <= limits.MAX_RECORD_VALUES:  # so no item here can be over that limit
             try:
@@ -108,35 +152,13 @@ class Document:
             yield self._line_now(), value, True
             self._at = comma.end()
 
-    def _members(self, closing: str) -> Iterator[None]:
-        self._at += 1
-        if self._peek() != closing:
-            yield
-            while self._peek() == ",":
-                self._at += 1
-                yield
-        self._expect(closing)
-
-    def _expect(self, character: str) -> str:
-        if self._peek() != character:
-            raise self._invalid(f"expecting {character}")
-        self._at += 1
-        return character
-
-    def _peek(self) -> str:
-        while True:
-            space = _SPACE.match(self._text, self._at)
-            self._at = space.end() if space else self._at
-            if self._at < len(self._text) or not self._read_more():
-                return self._text[self._at : self._at + 1]
-
     def _value(self, is_record: bool = False) -> Any:
-        self._peek()
+        self.peek()
         while True:
             try:
                 value, end = self._decoder.raw_decode(self._text, self._at)
             except json.JSONDecodeError as error:
-                may_go_on = error.pos > len(self._text) - _LONGEST_TOKEN or self._text[error.pos] == '"'
+                may_go_on = self._is_near_end(error.pos) or self._text[error.pos] == '"'
                 offset = error.pos - self._at
                 if is_record:
                     check_record_size(self._text[self._at : error.pos], self._name, self._line_now())
@@ -148,28 +170,23 @@ class Document:
             except (ValueError, ArithmeticError):
                 raise self._invalid("a number is too large") from None
             else:
-                if end < len(self._text) - _LONGEST_TOKEN or not self._read_more():
+                if not (self._is_near_end(end) and self._read_more()):
                     if is_record:
                         check_record_size(self._text[self._at : end], self._name, self._line_now())
                     self._at = end
                     return value
 
     def _read_more(self) -> bool:
-        pending = len(self._text) - self._at
-        if pending > limits.MAX_JSON_VALUE_BYTES:
+        line = self._line_now()
+        if len(self._text) - self._at > limits.MAX_JSON_VALUE_BYTES:
             size = limits.MAX_JSON_VALUE_BYTES // limits.MB
-            raise RunError(
-                f"{self._name}, line {self._line_now()}: one JSON value is over the limit of {size} MB."
-            )
+            raise RunError(f"{self._name}, line {line}: one JSON value is over the limit of {size} MB.")
         try:
-            chunk = self._file.read(max(_READ_CHARACTERS, pending))
+            has_more = super()._read_more()
         except UnicodeDecodeError:
             raise wrong_encoding(self._name) from None
-        if chunk:
-            self.characters_read += len(chunk)
-            self._line_now()
-            self._text, self._at, self._counted = self._text[self._at :] + chunk, 0, 0
-        return bool(chunk)
+        self._counted = self._at
+        return has_more
 
     def _line_now(self) -> int:
         self._line += self._text.count("\n", self._counted, self._at)

@@ -19,6 +19,7 @@ CONNECTORS = {
     "sftp": "tablefeed.extract.files.sftp:sftp_connector",
     "ftp": "tablefeed.extract.files.ftp:ftp_connector",
 }
+
 # In these formats each line is a JSON record. Extract must know that to count a reply's records.
 JSON_PER_LINE = {"jsonl"}
 

@@ -52,12 +52,7 @@ def note_declared(session: Session, table: Table, columns: Sequence[TypedColumn]
         if column.declared and str(column.type) not in (seen := table.declared_types.get(column.name, []))
     }
     if new and table.may_alter:
-        session.run(
-            "update tablefeed.tables set declared_types = declared_types || cast(:new as jsonb) "
-            "where relation = to_regclass(:table)",
-            new=json.dumps(new),
-            table=table.sql,
-        )
+        _record(session, table, "declared_types = declared_types || cast(:value as jsonb)", json.dumps(new))
 
 
 def change_types(
@@ -84,12 +79,8 @@ def change_types(
         names = ", ".join(f"{table.name}.{column.name}" for column in widened)
         raise RunError(f"{names} must widen from bigint to numeric. {error}") from error
     if declared:
-        session.run(
-            "update tablefeed.tables set inferred_columns = array(select name from unnest(inferred_columns) as name "
-            "where name <> all(cast(:names as text[]))) where relation = to_regclass(:table)",
-            names=[column.name for column in declared],
-            table=table.sql,
-        )
+        rest = "select name from unnest(inferred_columns) as name where name <> all(cast(:value as text[]))"
+        _record(session, table, f"inferred_columns = array({rest})", [column.name for column in declared])
     return [
         *(f"{table.name}.{c.name} was widened from bigint to numeric; no value changed." for c in widened),
         *(f"{table.name}.{c.name} has its first values, and is now {c.type}." for c in first),
@@ -137,8 +128,9 @@ def _why_lossy(session: Session, table: Table, column: TypedColumn) -> str | Non
 def _record_filled(session: Session, table: Table, names: list[str]) -> None:
     if names:
         table.filled += names
-        session.run(
-            "update tablefeed.tables set filled_columns = :names where relation = to_regclass(:table)",
-            names=table.filled,
-            table=table.sql,
-        )
+        _record(session, table, "filled_columns = :value", table.filled)
+
+
+def _record(session: Session, table: Table, assignment: str, value: object) -> None:
+    update = f"update tablefeed.tables set {assignment} where relation = to_regclass(:table)"
+    session.run(update, value=value, table=table.sql)

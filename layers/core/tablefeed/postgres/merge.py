@@ -8,7 +8,7 @@ from tablefeed.postgres.replica_identity import ensure_identity
 from tablefeed.postgres.session import Session
 from tablefeed.postgres.temp_table import TempTable
 from tablefeed.postgres.versions import Ranking
-from tablefeed.postgres.write import Changes
+from tablefeed.postgres.write import Changes, Write
 from tablefeed.sql import quoted
 
 # Other types are compared as text: they lack equality (json), or can ignore a difference (citext, a collation).
@@ -60,8 +60,9 @@ def drop_outdated(session: Session, table: Table, staged: TempTable, key: list[s
     )
 
 
-def merge(session: Session, table: Table, staged: TempTable, key: list[str], rows: int) -> Changes:
+def merge(write: Write, staged: TempTable) -> Changes:
     """Unlike ON CONFLICT, this needs no unique index and takes no number from a sequence for an old row."""
+    session, table, key = write.session, write.table, write.key
     if not session.value(f"select exists (select from {table.sql})"):
         return Changes(new=staged.insert())
     others = [table.columns[name] for name in staged.names if name not in key]
@@ -82,23 +83,17 @@ def merge(session: Session, table: Table, staged: TempTable, key: list[str], row
         if step == "insert" and new:
             inserted = staged.insert(changes, '"#new"')
         elif step == "update" and changed:
-            updated = min(changed, _update(session, table, staged, changes, key, others))
+            updated = min(changed, _update(write, staged, changes, others))
             if table.has_row_security and updated < changed:
                 raise RunError(
                     f"Row security on {table.name} shows this role rows that it may not update. "
                     "Add a policy for update."
                 )
-    return Changes(new=inserted, changed=updated, unchanged=rows - new - changed)
+    return Changes(new=inserted, changed=updated, unchanged=staged.rows - write.repeated - new - changed)
 
 
-def _update(
-    session: Session,
-    table: Table,
-    staged: TempTable,
-    changes: str,
-    key: list[str],
-    columns: list[TableColumn],
-) -> int:
+def _update(write: Write, staged: TempTable, changes: str, columns: list[TableColumn]) -> int:
+    session, table, key = write.session, write.table, write.key
     ensure_identity(session, table, "update")
     matched = f'not s."#new" and {same_key(key)}'
     for column in (column for column in columns if column.always_numbered):
@@ -112,11 +107,8 @@ def _update(
     assignments = ", ".join(
         f"{quoted(c.name)} = s.{quoted(c.name)}" for c in columns if not c.always_numbered
     )
-    return staged.write(
-        lambda rows: (
-            f"update {table.sql} as t set {assignments} from {changes} as s where {matched} and {rows}"
-        )
-    )
+    update = f"update {table.sql} as t set {assignments} from {changes} as s where {matched}"
+    return staged.write(lambda rows: f"{update} and {rows}")
 
 
 def _differs(column: TableColumn) -> str:

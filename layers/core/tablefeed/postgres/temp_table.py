@@ -65,12 +65,9 @@ class TempTable:
 
     def insert(self, source: str | None = None, condition: str = "true") -> int:
         names = ", ".join(map(quoted, self.names))
-        return self.write(
-            lambda rows: (
-                f"insert into {self._table.sql} ({names}) overriding system value "
-                f"select {names} from {source or self.sql} where {condition} and {rows} order by {ORDER}"
-            )
-        )
+        insert = f"insert into {self._table.sql} ({names}) overriding system value"
+        select = f"select {names} from {source or self.sql} where {condition}"
+        return self.write(lambda rows: f"{insert} {select} and {rows} order by {ORDER}")
 
     def note_scope(self, scope: list[str]) -> str:
         """SQL: whether the row `t` is in the batch's scopes. NULLs are tested apart, so the rest can be hashed."""

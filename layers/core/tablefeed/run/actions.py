@@ -89,46 +89,29 @@ class Load:
             notes = list(applied.notes)
             if later and (replayed := list(filter(needs_replay, applied.destinations))):
                 for newer in later:
-                    self._replay(transaction.session, newer, replayed)
+                    self._replay(transaction, newer, replayed)
                 notes.append(f"This batch came late, so {len(later)} later ones were applied again after it.")
             transaction.session.run("set constraints all immediate")
             return self._finish(transaction, applied, notes)
 
     def _apply(self, transaction: Transaction, batch: Batch, later: Sequence[LoggedBatch]) -> Applied:
         assert batch.time
-        session, findings, destinations = (
-            transaction.session,
-            transaction.findings,
-            self.pipeline.destinations,
-        )
+        destinations = self.pipeline.destinations
         superseded = [d for d in destinations if is_superseded(d, batch.time, later)]
         if not (due := [d for d in destinations if d not in superseded]):
             return Applied(superseded=destinations)
-        self._lock_tables(session)
+        self._lock_tables(transaction.session)
+        application = Application(self.pipeline, batch, due, transaction, self.storage, self.progress, later)
         try:
-            applied = Application(
-                self.pipeline,
-                batch,
-                due,
-                session,
-                self.storage,
-                transaction.engine,
-                findings,
-                self.progress,
-                later,
-            ).run()
+            applied = application.run()
         except RunError as error:
             # A batch that cannot be read is no loss if later ones have decided every row of its tables.
-            if (
-                findings.has_outputs
-                or isinstance(error, Refusal)
-                or not all(is_covered(d, (), later) for d in due)
-            ):
-                raise
-            return Applied(superseded=destinations)
-        return replace(
-            applied, superseded=[d for d in destinations if d in [*superseded, *applied.superseded]]
-        )
+            is_unreadable = not (transaction.findings.has_outputs or isinstance(error, Refusal))
+            if is_unreadable and all(is_covered(d, (), later) for d in due):
+                return Applied(superseded=destinations)
+            raise
+        superseded += applied.superseded
+        return replace(applied, superseded=[d for d in destinations if d in superseded])
 
     def _lock_tables(self, session: Session) -> None:
         """Pipelines that share a table take turns, in one order so that they cannot deadlock."""
@@ -137,31 +120,22 @@ class Load:
         turns = (f"select pg_advisory_xact_lock(hashtextextended({key}, 0))" for key in keys)
         session.run("; ".join([*turns, f"set local lock_timeout = '{LOCK_WAIT}'"]))
 
-    def _replay(self, session: Session, newer: LoggedBatch, destinations: list[Destination]) -> None:
-        session.run("savepoint replaying")
+    def _replay(self, transaction: Transaction, newer: LoggedBatch, destinations: list[Destination]) -> None:
+        transaction.session.run("savepoint replaying")
         try:
             if newer.location is None:
                 raise RunError("It was loaded by hand, and its files were not kept.")
             with open_engine() as engine, interrupting(engine, self.deadline):
-                batch, findings = self.storage.batch_at(newer.location), Findings(engine.new_path)
-                Application(
-                    self.pipeline,
-                    batch,
-                    destinations,
-                    session,
-                    self.storage,
-                    engine,
-                    findings,
-                    is_replay=True,
-                ).run()
+                batch = self.storage.batch_at(newer.location)
+                own = replace(transaction, engine=engine, findings=Findings(engine.new_path))
+                Application(self.pipeline, batch, destinations, own, self.storage, is_replay=True).run()
         except RunError as error:
             if newer.status != "superseded":
                 raise RunError(
                     f"This batch came late, and the later batch {newer.id} cannot be applied again after it. {error}"
                 ) from error
-            session.run(
-                "rollback to savepoint replaying"
-            )  # it never loaded, and would have failed in its turn
+            # It never loaded, and would have failed in its own turn.
+            transaction.session.run("rollback to savepoint replaying")
 
     def _finish(self, transaction: Transaction, applied: Applied, notes: list[str]) -> Outcome:
         """These steps come last because a rollback cannot undo them."""

@@ -7,18 +7,16 @@ from pathlib import Path
 
 from tablefeed.batch import Batch
 from tablefeed.coerce.typed import Typed
-from tablefeed.duck import Engine
 from tablefeed.errors import PassingError, RunError
-from tablefeed.findings import Findings
 from tablefeed.formats.file import adopt
 from tablefeed.pipeline.model import Destination, Pipeline
 from tablefeed.postgres.catalog import Table, describe_all
 from tablefeed.postgres.column_types import TypeKept, glance_at_empty_columns
 from tablefeed.postgres.copy import Copy, Progress
-from tablefeed.postgres.session import Session
 from tablefeed.postgres.tables import RowUnknownError, Written, plan_write, write_tables
 from tablefeed.postgres.write import Write
 from tablefeed.report import Counts
+from tablefeed.run.coordinator import Transaction
 from tablefeed.run.feeds import Feed
 from tablefeed.run.files import file_name, write_file
 from tablefeed.run.log import LoggedBatch
@@ -48,22 +46,20 @@ class Application:
     pipeline: Pipeline
     batch: Batch
     destinations: Sequence[Destination]  # those to write; a late batch leaves some alone
-    session: Session
+    transaction: Transaction
     storage: Storage
-    engine: Engine
-    findings: Findings
     progress: Progress | None = None
     later: Sequence[LoggedBatch] = ()  # the batches that have overtaken this one
     is_replay: bool = False  # it has loaded before, and passed the guards that depend on what the table held
 
     def run(self) -> Applied:
-        session, pipeline = self.session, self.pipeline
+        session, pipeline = self.transaction.session, self.pipeline
         inputs, tables = self._inputs(), describe_all(session, pipeline)
         for table in tables.values():
             glance_at_empty_columns(session, table)
         if tables and not any(table.oid for table in tables.values()):
             forget(session, pipeline.name)  # what is remembered describes tables that are gone
-        wiring = Wiring(pipeline, self.engine)
+        wiring = Wiring(pipeline, self.transaction.engine)
         feeds = self._feeds(wiring)
         notes = [note for feed in feeds for note in feed.check(tables)]
         while True:
@@ -82,14 +78,12 @@ class Application:
         return replace(applied, notes=[*notes, *applied.notes])
 
     def _inputs(self) -> Inputs:
-        batch = self.batch
+        batch, engine = self.batch, self.transaction.engine
         assert batch.time
-        downloads = zip(batch.parts, self.storage.download(batch.parts, self.engine.folder), strict=True)
+        downloads = zip(batch.parts, self.storage.download(batch.parts, engine.folder), strict=True)
         # A pipe is copied, since it can be read only once and a batch may be read twice.
-        paths = [
-            path if path.is_file() else adopt(part.name, path, self.engine).path for part, path in downloads
-        ]
-        inputs = Inputs.of(batch, paths, batch.time)
+        paths = [path if path.is_file() else adopt(part.name, path, engine).path for part, path in downloads]
+        inputs = Inputs.of(self.pipeline, batch, paths, batch.time)
         for name in self.pipeline.sources:
             if name not in inputs.files and name not in batch.partial:
                 raise RunError(
@@ -98,20 +92,19 @@ class Application:
         return inputs
 
     def _feeds(self, wiring: Wiring) -> list[Feed]:
-        feeds = []
+        session, feeds = self.transaction.session, []
         for name, source in self.pipeline.sources.items():
             if source.keeps_cursor and name in self.batch.cursors and not self.is_replay:
                 fed = [d for d in self.destinations if d.table and name in wiring.sources_of(d)]
-                feeds.append(Feed(self.session, self.storage, self.pipeline, self.batch, name, fed))
+                feeds.append(Feed(session, self.storage, self.pipeline, self.batch, name, fed))
         return feeds
 
     def _read_and_write(self, inputs: Inputs, tables: Mapping[str, Table], wiring: Wiring) -> Applied:
-        pipeline, batch, findings = self.pipeline, self.batch, self.findings
-        shapes, memory = (
-            {name: table.shape for name, table in tables.items()},
-            recall(self.session, pipeline.name),
-        )
-        flow = Flow(pipeline, inputs, shapes, self.engine, memory, wiring, findings)
+        pipeline, batch, findings = self.pipeline, self.batch, self.transaction.findings
+        session, engine = self.transaction.session, self.transaction.engine
+        shapes = {name: table.shape for name, table in tables.items()}
+        memory = recall(session, pipeline.name)
+        flow = Flow(pipeline, inputs, shapes, engine, memory, wiring, findings)
         sources = flow.read()
         if not findings.rows_read and set(batch.partial) >= sources.keys():
             return Applied(notes=["There was nothing new."], had_rows=False)
@@ -124,16 +117,16 @@ class Application:
             else:
                 refuse_partial(pipeline, wiring, destination, batch.partial)
                 destinations.append(destination)
-        self.session.run("savepoint writing")
+        session.run("savepoint writing")
         strategy = choose_strategy(flow, any(is_covered(d, (), self.later) for d in destinations))
         write = partial(self._write, destinations, tables, flow)
         applied = follow_strategy(strategy, flow, sources, write, self._undo_writes)
         if applied.destinations or not applied.superseded:
-            remember(self.session, pipeline.name, memory, findings.learned)
+            remember(session, pipeline.name, memory, findings.learned)
         return replace(applied, notes=[*notes, *applied.notes])
 
     def _undo_writes(self) -> None:
-        self.session.run("rollback to savepoint writing")
+        self.transaction.session.run("rollback to savepoint writing")
 
     def _write(
         self,
@@ -164,7 +157,7 @@ class Application:
         for destination in destinations:
             if destination.file and (rows := outputs[destination.name]).columns:
                 name, new = file_name(destination.file, self.batch.time), rows.rows or 0
-                files[name], file_notes = write_file(rows, destination, name, self.engine)
+                files[name], file_notes = write_file(rows, destination, name, flow.engine)
                 notes += file_notes
                 counts[destination.name] = Counts(name, new + rows.rejected, new, rejected=rows.rejected)
             elif destination.file:
@@ -176,8 +169,9 @@ class Application:
         self, destination: Destination, table: Table, rows: Typed, flow: Flow, given: Transformed
     ) -> Write:
         recency, rows = recency_of(destination, rows, flow, given)
-        write = plan_write(self.session, destination, table, Copy(rows, self.engine, self.progress), recency)
+        copy = Copy(rows, flow.engine, self.progress)
+        write = plan_write(self.transaction.session, destination, table, copy, recency)
         sources = [given.typed[name] for name in flow.wiring.sources_of(destination)]
         # A Python function may pass any source's rows to any destination.
-        lost = self.findings.rejects.count if self.pipeline.transform else sum(s.rejected for s in sources)
+        lost = flow.findings.rejects.count if self.pipeline.transform else sum(s.rejected for s in sources)
         return replace(write, had_input=any(source.rows for source in sources), lost_rows=bool(lost))

@@ -100,10 +100,8 @@ class Run:
                     report = self._begin(session, log, report)
                     transaction = Transaction(session, log, engine, findings, report)
                     outcome = action.perform(transaction, replace(self.batch, time=report.batch_time))
-                    committed = self._commit(
-                        session, log, _with_findings(report, findings), findings, outcome
-                    )
-                    return self._publish(committed, log)
+                    found = _with_findings(report, findings)
+                    return self._publish(self._commit(session, log, found, findings, outcome), log)
             except TablefeedError as error:
                 if isinstance(error, UsageError) and not self.redelivered:
                     raise  # the person who made the mistake is at the terminal

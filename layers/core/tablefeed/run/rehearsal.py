@@ -9,7 +9,7 @@ from typing import Literal
 
 import duckdb
 
-from tablefeed.batch import Part
+from tablefeed.batch import Batch, Part
 from tablefeed.coerce.columns import MissingColumnError
 from tablefeed.coerce.typed import Typed, stage
 from tablefeed.duck import Engine, open_engine
@@ -33,6 +33,8 @@ from tablefeed.transform.recency import Recency
 from tablefeed.transform.wiring import Wiring
 
 Samples = Mapping[str, Sequence[Part]]  # by source
+Status = Literal["ok", "skipped", "warning", "failed"]
+_Verdict = tuple[Status, str]
 
 # DuckDB has one class for a column that is missing and for one of the wrong type.
 _NO_SUCH_COLUMN = re.compile(
@@ -43,7 +45,7 @@ _NO_SUCH_COLUMN = re.compile(
 @dataclass(frozen=True)
 class Step:
     subject: str
-    status: Literal["ok", "skipped", "warning", "failed"]
+    status: Status
     detail: str
 
 
@@ -64,26 +66,24 @@ class _Rehearsal:
         self._typed: dict[str, Typed] = {}  # those of the sources that could be typed
 
     def steps(self) -> Iterator[Step]:
-        refused = {}
-        for destination in self._pipeline.destinations:
-            try:
-                if self._session and destination.table:
-                    self._tables[destination.name] = describe(
-                        self._session, destination.table, to_write=False
-                    )
-                    refuse_one_table_twice(self._tables)
-                self._refuse_partial(destination, incremental=True)
-            except RunError as error:
-                refused[destination.name] = Step(self._subject(destination), "failed", str(error))
-        yield self._read_sources()
-        for destination in self._pipeline.destinations:
-            yield refused.get(destination.name) or self._try(destination)
+        refused = {d.name: verdict for d in self._pipeline.destinations if (verdict := self._describe(d))}
+        yield Step(f"{self._pipeline.name}, columns", *self._read_sources())
+        for d in self._pipeline.destinations:
+            subject = f"{self._pipeline.name}, {'table' if d.table else 'file'} {d.name}"
+            yield Step(subject, *(refused.get(d.name) or self._try(d)))
 
-    def _subject(self, destination: Destination) -> str:
-        return f"{self._pipeline.name}, {'table' if destination.table else 'file'} {destination.name}"
+    def _describe(self, destination: Destination) -> _Verdict | None:
+        try:
+            if self._session and destination.table:
+                self._tables[destination.name] = describe(self._session, destination.table, to_write=False)
+                refuse_one_table_twice(self._tables)
+            self._refuse_partial(destination, incremental=True)
+        except RunError as error:
+            return "failed", str(error)
+        return None
 
     def _refuse_partial(self, destination: Destination, incremental: bool) -> None:
-        """An incremental source is always partial; a pattern is once the server keeps an old file."""
+        """An incremental source is always partial. One with a pattern is, once the server keeps an old file."""
         partial = [
             name
             for name, source in self._pipeline.sources.items()
@@ -91,11 +91,12 @@ class _Rehearsal:
         ]
         refuse_partial(self._pipeline, self._wiring, destination, partial)
 
-    def _read_sources(self) -> Step:
-        subject, session = f"{self._pipeline.name}, columns", self._session
+    def _read_sources(self) -> _Verdict:
+        session = self._session
         shapes = {name: table.shape for name, table in self._tables.items()}
-        files = {name: [(p.name, Path(p.location)) for p in parts] for name, parts in self._samples.items()}
-        inputs = Inputs(files, {}, datetime.now(UTC))
+        parts = [part for parts in self._samples.values() for part in parts]
+        batch, paths = Batch(self._pipeline.name, "check", None, parts), [Path(p.location) for p in parts]
+        inputs = Inputs.of(self._pipeline, batch, paths, datetime.now(UTC))
         self._trial = trial = stand_in(self._pipeline, self._wiring, self._samples.keys(), shapes)
         remembers = session and may_read_log(session, "columns") and any(t.oid for t in self._tables.values())
         memory = recall(session, self._pipeline.name) if session and remembers else {}
@@ -109,32 +110,25 @@ class _Rehearsal:
             self._given = flow.call_function(self._sources, self._typed)
         except RunError as error:
             if len(self._typed) == len(trial.sources) and not flow.findings.excess_rejects:
-                return Step(
-                    subject, "warning", f"{error}\nThe transform had only the first page, which may be why."
-                )
+                return "warning", f"{error}\nThe transform had only the first page, which may be why."
             untyped = [name for name in self._sources if name not in self._typed][:1]
-            return self._judged(subject, error, flow, untyped, untyped)
+            return self._judged(error, flow, untyped, untyped)
         self._flow = flow
         if not self._samples:
-            return Step(subject, "ok", "what is declared fits together; there was no sample to read")
-        return Step(
-            subject,
-            "ok",
-            f"read {flow.findings.rows_read:,} rows from the first page of {', '.join(self._samples)}",
-        )
+            return "ok", "what is declared fits together; there was no sample to read"
+        rows = flow.findings.rows_read
+        return "ok", f"read {rows:,} rows from the first page of {', '.join(self._samples)}"
 
-    def _try(self, destination: Destination) -> Step:
-        subject, flow = self._subject(destination), self._flow
+    def _try(self, destination: Destination) -> _Verdict:
+        flow = self._flow
         trial = self._trial.destinations[self._pipeline.destinations.index(destination)]
         sources = sorted(flow.wiring.sources_of(trial)) if flow else []
         direct = [name for name in sources if flow and flow.wiring.takes_source(trial, name)]
         is_whole = not set(direct) - self._samples.keys()
         try:
-            rows = (
-                flow.output(trial, self._given, stage)
-                if flow and self._given
-                else Typed(trial.name, [], "", 0)
-            )
+            rows = Typed(trial.name, [], "", 0)
+            if flow and self._given:
+                rows = flow.output(trial, self._given, stage)
             for setting in ("key", "scope", "newest"):
                 find_columns(rows, destination, setting)
             if self._session and (table := self._tables.get(destination.name)):
@@ -142,20 +136,16 @@ class _Rehearsal:
                 sent = rows if is_whole else replace(rows, columns=[])
                 plan_write(self._session, destination, table, Copy(sent, self._engine, None), Recency())
         except RunError as error:
-            return self._judged(subject, error, flow, sources, direct)
+            return self._judged(error, flow, sources, direct)
         if flow and (excess := flow.findings.excess_rejects) and rows.rejected:
             # A join may find its partner on a later page.
-            return Step(
-                subject, "failed" if len(sources) == 1 and not self._trial.transform else "warning", excess
-            )
+            return "failed" if len(sources) == 1 and not self._trial.transform else "warning", excess
         if doubt := self._doubt(destination, [] if is_whole else direct):
-            return Step(subject, "warning", doubt)
+            return "warning", doubt
         if destination.name not in self._tables:
-            return Step(subject, "ok", "its settings fit the columns that are known")
+            return "ok", "its settings fit the columns that are known"
         exists = self._tables[destination.name].oid
-        return Step(
-            subject, "ok", "exists, and this role may write it" if exists else "the first load will create it"
-        )
+        return "ok", "exists, and this role may write it" if exists else "the first load will create it"
 
     def _doubt(self, destination: Destination, unseen: list[str]) -> str | None:
         try:
@@ -174,22 +164,16 @@ class _Rehearsal:
             )
         return None
 
-    def _judged(
-        self, subject: str, error: RunError, flow: Flow | None, sources: list[str], direct: list[str]
-    ) -> Step:
+    def _judged(self, error: RunError, flow: Flow | None, sources: list[str], direct: list[str]) -> _Verdict:
         """`direct` are those of the sources that may reach a table as they are."""
         is_unbound = isinstance(error.__cause__, duckdb.BinderException)
         named = _NO_SUCH_COLUMN.search(str(error)) if is_unbound else None
         missing = error.column if isinstance(error, MissingColumnError) else named and named[1]
         if flow and missing and any(self._table_may_add(flow, name, missing) for name in direct):
-            return Step(
-                subject, "warning", f"{error}\nThis works only if the table exists and has {missing}."
-            )
+            return "warning", f"{error}\nThis works only if the table exists and has {missing}."
         if is_unbound and not missing and any(map(self._has_guessed_types, sources)):
-            return Step(
-                subject, "warning", f"{error}\nA column with no type and no values was taken as text."
-            )
-        return Step(subject, "failed", str(error))
+            return "warning", f"{error}\nA column with no type and no values was taken as text."
+        return "failed", str(error)
 
     def _table_may_add(self, flow: Flow, source: str, column: str) -> bool:
         """A column that is not declared is still read if the table has it."""

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
 from pathlib import Path
 
 from tablefeed.batch import Batch
@@ -28,15 +27,14 @@ from tablefeed.transform.wiring import Wiring
 @dataclass(frozen=True)
 class Inputs:
     files: Mapping[str, Sequence[tuple[str, Path]]]  # by source: each file's name and path
-    variables: Mapping[str, str]
-    time: datetime
+    variables: Mapping[str, object]
 
     @classmethod
-    def of(cls, batch: Batch, paths: Sequence[Path], time: datetime) -> "Inputs":
+    def of(cls, pipeline: Pipeline, batch: Batch, paths: Sequence[Path], time: datetime) -> "Inputs":
         files: dict[str, list[tuple[str, Path]]] = {}
         for part, path in zip(batch.parts, paths, strict=True):
             files.setdefault(part.source, []).append((part.name, path))
-        return cls(files, batch.variables, time)
+        return cls(files, {**with_overrides(pipeline.variables, batch.variables), "batch_time": time})
 
 
 @dataclass(frozen=True)
@@ -61,15 +59,7 @@ class Flow:
     wiring: Wiring
     findings: Findings
 
-    @cached_property
-    def _variables(self) -> dict[str, object]:
-        return {
-            **with_overrides(self.pipeline.variables, self.inputs.variables),
-            "batch_time": self.inputs.time,
-        }
-
     def read(self) -> dict[str, SourceCells]:
-        with_overrides(self.pipeline.variables, self.inputs.variables)  # refuses a wrong one before any work
         self.findings.restart(self.pipeline.max_rejects)
         sources = {}
         for name, source in self.pipeline.sources.items():
@@ -96,7 +86,7 @@ class Flow:
         made, views = {}, dict(typed)
         if function := self.wiring.function:
             context = self._output_context(function.name, sources)
-            made = python.call(function, typed, self._variables, self.wiring.used_names, context)
+            made = python.call(function, typed, self.inputs.variables, self.wiring.used_names, context)
             self.wiring.check_inputs(set(made), RunError)
         for name, cells in made.items():
             if any(name.lower() in query.tables for query in self.wiring.queries.values()):
@@ -118,7 +108,7 @@ class Flow:
         context = self._output_context(destination.name, given.sources)
         with blaming(f"The sql of {destination.name}" if destination.sql else destination.name):
             if query := self.wiring.queries.get(destination.name):
-                rows = query_cells(query, destination.name, given.views, self._variables, self.engine)
+                rows = query_cells(query, destination.name, given.views, self.inputs.variables, self.engine)
             elif (name := self.wiring.input_of(destination, set(given.made))) in given.made:
                 rows = given.made[name]
             else:

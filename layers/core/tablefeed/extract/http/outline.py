@@ -2,17 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator
-from decimal import Decimal
 from typing import Any, TextIO
 
-ITEMS_KEPT = 100
-DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal)
+from tablefeed.decode.json_text import DECODER, Scanner
 
-_READ_CHARACTERS = 1 << 20
-_LONGEST_TOKEN = 32
+ITEMS_KEPT = 100
 _ITEM_START = 6  # characters, such as {"id":
-_SPACE = re.compile(r"[\s\ufeff]*")
 
 
 class _LongArray(list[Any]):
@@ -32,12 +27,9 @@ def outline(text: TextIO) -> Any:
     return value
 
 
-class _Reader:
-    def __init__(self, file: TextIO) -> None:
-        self._file = file
-        self._text = ""
-        self._at = 0
-        self._is_newly_read = False
+class _Reader(Scanner):
+    _space = re.compile(r"[\s\ufeff]*")
+    _skipped_at = 0  # what `characters_read` was at the last try to skip items
 
     def value(self) -> Any:
         """Parsed in one call if it has been read to its end, and otherwise member by member."""
@@ -50,27 +42,18 @@ class _Reader:
                     return self._array()
                 if first == "{":
                     return {self._key(): self.value() for _ in self._members("}")}
-                may_go_on = error.pos > len(self._text) - _LONGEST_TOKEN or self._text[error.pos] == '"'
+                may_go_on = self._is_near_end(error.pos) or self._text[error.pos] == '"'
                 if not (may_go_on and self._read_more()):
                     raise
             else:
-                if end < len(self._text) - _LONGEST_TOKEN or not self._read_more():  # a number may go on
+                if not (self._is_near_end(end) and self._read_more()):
                     self._at = end
                     return value
-
-    def peek(self) -> str:
-        while True:
-            if (found := self._text[self._at : self._at + 1]) > " " and found != "\ufeff":
-                return found
-            space = _SPACE.match(self._text, self._at)
-            self._at = space.end() if space else self._at
-            if self._at < len(self._text) or not self._read_more():
-                return self._text[self._at : self._at + 1]
 
     def _array(self) -> _LongArray:
         array = _LongArray()
         for _ in self._members("]"):
-            if array.length >= ITEMS_KEPT and self._is_newly_read:
+            if array.length >= ITEMS_KEPT and self.characters_read > self._skipped_at:
                 array.length += self._skip_items()
             item = self.value()
             array.length += 1
@@ -81,7 +64,7 @@ class _Reader:
     def _skip_items(self) -> int:
         """Counts many items in one parse, up to the last that starts like this one. A wrong guess gives 0."""
         self.peek()
-        self._is_newly_read = False
+        self._skipped_at = self.characters_read
         like_this = self._text.rfind(self._text[self._at : self._at + _ITEM_START], self._at)
         comma = self._text.rfind(",", self._at, like_this)
         try:
@@ -93,24 +76,5 @@ class _Reader:
 
     def _key(self) -> str:
         key = str(self.value())
-        self._take(":")
+        self._expect(":")
         return key
-
-    def _members(self, closing: str) -> Iterator[None]:
-        self._at += 1
-        if self.peek() != closing:
-            yield
-            while self.peek() == ",":
-                self._at += 1
-                yield
-        self._take(closing)
-
-    def _take(self, character: str) -> None:
-        if self.peek() != character:
-            raise ValueError(f"{character} is missing")
-        self._at += 1
-
-    def _read_more(self) -> bool:
-        if chunk := self._file.read(max(_READ_CHARACTERS, len(self._text) - self._at)):
-            self._text, self._at, self._is_newly_read = self._text[self._at :] + chunk, 0, True
-        return bool(chunk)

@@ -8,13 +8,15 @@ from functools import cached_property
 from typing import Any, TextIO
 
 from tablefeed.decode.archives import from_base64, is_binary, unpacked
+from tablefeed.decode.json_text import DECODER
 from tablefeed.errors import RunError
 from tablefeed.extract.connector import CHUNK_BYTES, Job
 from tablefeed.extract.http.client import MAX_PARSED_BYTES, Reply
 from tablefeed.extract.http.envelope import Envelope
 from tablefeed.extract.http.fields import body_fields, header_fields, wrapper_fields
-from tablefeed.extract.http.outline import DECODER, ITEMS_KEPT, length, outline
+from tablefeed.extract.http.outline import ITEMS_KEPT, length, outline
 from tablefeed.extract.http.request import Request
+from tablefeed.pipeline.registry import JSON_PER_LINE
 from tablefeed.pipeline.remote.http import Http
 from tablefeed.selection import leading_path, search
 
@@ -34,8 +36,8 @@ class Page:
         self._read = job.source.read
         self._expression = (http.paging and http.paging.records) or job.source.select
         self._steps, self._is_simple_path = leading_path(self._expression or "@", ITEMS_KEPT)
-        content_type = reply.headers.get("content-type", "")
-        self.is_json_lines = self._read.format == "jsonl" or bool(re.search(r"nd-?json|jsonl", content_type))
+        media = reply.headers.get("content-type", "")
+        self.is_json_lines = self._read.format in JSON_PER_LINE or bool(re.search("nd-?json|jsonl", media))
 
     def find(self, expression: str) -> Any:
         if isinstance(self.document, bytes):

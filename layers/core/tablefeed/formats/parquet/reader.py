@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tablefeed.cells.context import ReadContext
 from tablefeed.cells.from_duckdb import native_cells
@@ -108,14 +108,6 @@ def _without_nulls(field: Field, context: ReadContext) -> Field:
         spellings.append(rf"regexp_replace({field.text}, '\.0+$', '')")
     is_kept = " and ".join(f"{context.without_nulls(text)} is not null" for text in spellings)
 
-    def kept(sql: str) -> str:
-        return f"case when {is_kept} then {sql} end"
-
-    return replace(
-        field,
-        text=kept(field.text),
-        bare=field.bare and kept(field.bare),
-        json=field.json and kept(field.json),
-        native=field.native and kept(field.native),
-        flaw=field.flaw and kept(field.flaw),
-    )
+    expressions = {name: getattr(field, name) for name in ("text", "bare", "json", "native", "flaw")}
+    kept: dict[str, Any] = {n: f"case when {is_kept} then {sql} end" for n, sql in expressions.items() if sql}
+    return replace(field, **kept)

@@ -41,4 +41,4 @@ class Upsert(Mode):
 
     def write(self, write: Write) -> Changes:
         assert write.temp
-        return merge(write.session, write.table, write.temp, write.key, write.temp.rows - write.repeated)
+        return merge(write, write.temp)
