@@ -57,9 +57,7 @@ class Typed:
     rows: int | None  # accepted; None for a streamed query
     rejected: int = 0
     places: Places = field(default_factory=Places)
-    rejected_relation: str | None = (
-        None  # SQL: the rejects' cells that did type; None if some rejects are missing
-    )
+    rejected_relation: str | None = None  # SQL: the rejects' valid cells; None if it would lack a reject
     is_numbered: bool = True  # the relation has ROW too, and can be read again to find a row's line
     notes: list[str] = field(default_factory=list)
 

@@ -113,21 +113,17 @@ def _prepare(write: Write) -> Write:
         temp = TempTable(session, table, write.copy)
     if write.scope:  # before the mode drops repeated keys, since their scopes belong to the batch too
         in_scope = temp.note_scope(write.scope)
-        write = replace(
-            write, in_scope=in_scope, fewest_rows=fewest_rows(destination, session, table, in_scope)
-        )
+        fewest = fewest_rows(destination, session, table, in_scope)
+        write = replace(write, in_scope=in_scope, fewest_rows=fewest)
     refuse_too_few(destination, rows.name, temp.rows, write.fewest_rows)
     return _mode(write).prepare(replace(write, temp=temp))
 
 
 def _count_rows(session: Session, table: Table) -> int:
-    """A role that may not read the table gets Postgres's estimate."""
-    estimate = (
-        f"greatest(reltuples::bigint, pg_stat_get_live_tuples(oid)) from pg_class where oid = {table.oid}"
-    )
-    return int(
-        session.value(f"select {f'count(*) from {table.sql}' if 'select' in table.rights else estimate}")
-    )
+    if "select" in table.rights:
+        return int(session.value(f"select count(*) from {table.sql}"))
+    estimate = "greatest(reltuples::bigint, pg_stat_get_live_tuples(oid))"
+    return int(session.value(f"select {estimate} from pg_class where oid = {table.oid}"))
 
 
 def _fill(write: Write) -> Changes:

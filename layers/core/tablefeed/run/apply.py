@@ -137,20 +137,17 @@ class Application:
         outputs: Mapping[str, Typed],
     ) -> Applied:
         assert self.batch.time
-        superseded = [
-            d for d in wanted if is_covered(d, [c.name for c in outputs[d.name].columns], self.later)
-        ]
+        columns = {name: [column.name for column in rows.columns] for name, rows in outputs.items()}
+        superseded = [d for d in wanted if is_covered(d, columns[d.name], self.later)]
         destinations = [d for d in wanted if d not in superseded]
-        planned = [
-            self._plan(d, tables[d.name], outputs[d.name], flow, given) for d in destinations if d.table
-        ]
+        to_tables = [d for d in destinations if d.table]
+        planned = [self._plan(d, tables[d.name], outputs[d.name], flow, given) for d in to_tables]
         try:
             written = write_tables(planned, self.is_replay)
         except RowUnknownError as error:
             self._undo_writes()
-            write_tables(
-                [replace(w, is_direct=False) for w in planned], self.is_replay
-            )  # fails, and names the row
+            by_temp_table = [replace(write, is_direct=False) for write in planned]
+            write_tables(by_temp_table, self.is_replay)  # fails again, and names the row
             raise PassingError(f"{error} It then passed, so another session was writing too.") from error
         counts = {table.counts.destination: table.counts for table in written}
         files, notes = {}, [note for table in written for note in table.notes]

@@ -54,9 +54,7 @@ class Outcome:
     notes: Sequence[str] = ()
     counts: Sequence[Counts] = ()
     had_rows: bool = False
-    covered: Mapping[str, list[str]] = field(
-        default_factory=dict
-    )  # whole tables that it decided, with columns
+    covered: Mapping[str, list[str]] = field(default_factory=dict)  # tables that it fully decided
     held_files: Mapping[str, str] = field(default_factory=dict)  # to publish after the commit
     rejects_location: str | None = None
 
@@ -177,9 +175,8 @@ class Run:
             return published
         except TablefeedError as error:
             waiting = ", ".join(report.unpublished)
-            return replace(
-                report, error=f"{error}\nThe tables are loaded, but {waiting} is not yet published."
-            )
+            message = f"{error}\nThe tables are loaded, but {waiting} is not yet published."
+            return replace(report, error=message)
 
     def _log_failure(self, error: TablefeedError, report: Report, findings: Findings) -> Report:
         status: Status = "retrying" if isinstance(error, PassingError) and self.redelivered else "failed"
