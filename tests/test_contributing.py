@@ -34,6 +34,8 @@ def test_a_format_and_a_mode_each_take_one_file_and_one_line(db, tmp_path):
     )
 
     assert done.returncode == 0, done.stderr
-    counts = json.loads(done.stdout)["destinations"][0]
+    report = json.loads(done.stdout)
+    counts = report["destinations"][0]
+    assert report["notes"] == []
     assert (counts["read"], counts["new"], counts["unchanged"]) == (2, 1, 1)
     assert db.run("select id, item from t order by id") == [[1, "nut"], [2, "pin"]]

@@ -141,3 +141,9 @@ def test_a_stated_format_is_not_second_guessed(feed):
     assert "read.format" in feed.load(text)["error"]
     feed.declared(text, {}, format="csv")
     assert feed.db.rows("t") == [{"title": "Dune", "n": "1"}]
+
+
+def test_the_format_can_be_named_on_the_command_line(feed):
+    assert "HTML or XML" in feed.load("<p>,n\nx,1\n")["error"]
+    assert feed.load("<p>,n\nx,1\n", "--format", "csv").exit == 0
+    assert feed.db.values("t") == [("x", "1")]

@@ -9,6 +9,7 @@ from typing import Any
 
 from tablefeed.errors import UsageError
 from tablefeed.pipeline.model import Read
+from tablefeed.pipeline.registry import FORMATS
 from tablefeed.postgres.session import Database
 
 STATE_FOLDER = Path(".tablefeed")
@@ -90,6 +91,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading a file")
     add = group.add_argument
     add("--text", action="store_const", const=True, help="keep every column as text")
+    add("--format", choices=FORMATS, help="by default, the content decides")
     add("--encoding", metavar="E", help="such as cp1252; UTF-8 by default")
     add("--no-header", dest="header", action="store_const", const=False, help="the first row is data")
     add("--header", action="store_const", const=True, help="the first row holds the names")

@@ -64,7 +64,8 @@ def merge(write: Write, staged: TempTable) -> Changes:
     """Unlike ON CONFLICT, this needs no unique index and takes no number from a sequence for an old row."""
     session, table, key = write.session, write.table, write.key
     if not session.value(f"select exists (select from {table.sql})"):
-        return Changes(new=staged.insert())
+        inserted = staged.insert()
+        return Changes(new=inserted, dropped=staged.rows - write.repeated - inserted)
     others = [table.columns[name] for name in staged.names if name not in key]
     differs = " or ".join(map(_differs, others)) or "false"
     is_new, changes = f"t.{quoted(key[0])} is null", f"{staged.sql}_changes"
@@ -89,7 +90,7 @@ def merge(write: Write, staged: TempTable) -> Changes:
                     f"Row security on {table.name} shows this role rows that it may not update. "
                     "Add a policy for update."
                 )
-    return Changes(new=inserted, changed=updated, unchanged=staged.rows - write.repeated - new - changed)
+    return Changes(new=inserted, changed=updated, dropped=new + changed - inserted - updated)
 
 
 def _update(write: Write, staged: TempTable, changes: str, columns: list[TableColumn]) -> int:

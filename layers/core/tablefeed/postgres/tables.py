@@ -131,10 +131,8 @@ def _fill(write: Write) -> Changes:
         return Changes()
     with _naming_the_row(write):
         changes = _mode(write).write(write)
-    if write.temp:
-        accounted = changes.new + changes.changed + changes.unchanged + write.repeated
-        return replace(changes, dropped=write.temp.rows - accounted)
-    refuse_too_few(write.destination, write.rows.name, changes.new + changes.dropped, write.fewest_rows)
+    if not write.temp:
+        refuse_too_few(write.destination, write.rows.name, changes.new + changes.dropped, write.fewest_rows)
     return changes
 
 
@@ -142,7 +140,9 @@ def _written(write: Write, changes: Changes, may_shrink: bool) -> Written:
     destination, rejected, notes = write.destination, write.rows.rejected, write.notes + changes.notes
     if changes.dropped:
         notes += (f"A trigger on {write.table.name} kept {changes.dropped:,} of the rows out of it.",)
-    unchanged = changes.unchanged + changes.dropped
+    unchanged = changes.dropped
+    if write.temp:
+        unchanged = write.temp.rows - write.repeated - changes.new - changes.changed
     if not may_shrink:
         stayed = changes.changed + unchanged + rejected * bool(changes.spared)
         held = write.held or changes.deleted + stayed

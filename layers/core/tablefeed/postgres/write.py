@@ -52,11 +52,12 @@ class Write:
 
 @dataclass(frozen=True)
 class Changes:
+    """What a step did. The batch's rows that are neither new nor changed are reported as unchanged."""
+
     new: int = 0
     changed: int = 0
-    unchanged: int = 0
     deleted: int = 0
-    dropped: int = 0  # sent straight to the table, where a trigger kept them out
+    dropped: int = 0  # the mode wrote them, but a trigger kept them out of the table
     spared: bool = False  # rows that the batch lacks were kept, because they may be among its rejects
     notes: tuple[str, ...] = ()
 

@@ -6,7 +6,8 @@ from tablefeed.postgres.write import Changes, Mode, Write
 class Append(Mode):
     def write(self, write: Write) -> Changes:
         if write.temp:
-            return Changes(new=write.temp.insert())
-        table, freeze = write.table, write.truncates or write.is_new
-        sent, kept = write.copy.into(write.session, table.sql, table.name, freeze)
+            sent, kept = write.temp.rows, write.temp.insert()
+        else:
+            freeze = write.truncates or write.is_new
+            sent, kept = write.copy.into(write.session, write.table.sql, write.table.name, freeze)
         return Changes(new=kept, dropped=sent - kept)
