@@ -6,5 +6,5 @@ from tablefeed.cli import waiting
 
 EXAMPLE = "tablefeed skip courses.20270101T060000Z --config-env prod"
 
-configure = waiting.add_batch
+configure = waiting.add_request
 main = partial(waiting.request, "skip")

@@ -27,6 +27,10 @@ def add_waiting(parser: argparse.ArgumentParser) -> None:
 
 def add_batch(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="BATCH", help="or a pipeline, when it has just one failed batch")
+
+
+def add_request(parser: argparse.ArgumentParser) -> None:
+    add_batch(parser)
     add_waiting(parser)
 
 
