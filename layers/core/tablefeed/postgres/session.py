@@ -158,13 +158,15 @@ class Session:
         self.is_busy = False  # a statement was begun, and its answer has not been read
 
     def run(self, sql: str, **parameters: object) -> list[list[Any]]:
+        import pg8000
+
         self.is_busy = True
         try:
-            with _classifying_errors():
-                rows: list[list[Any]] = self._connection.run(sql, **parameters) or []
-        except Refusal:
-            self.is_busy = False
-            raise
+            rows: list[list[Any]] = self._connection.run(sql, **parameters) or []
+        except (pg8000.Error, OSError) as error:
+            failure = _classified(error)
+            self.is_busy = not isinstance(failure, Refusal)
+            raise failure from error
         self.is_busy = False
         return rows
 
@@ -178,20 +180,14 @@ class Session:
         return int(self._connection.row_count)
 
 
-@contextmanager
-def _classifying_errors() -> Iterator[None]:
-    import pg8000
-
-    try:
-        yield
-    except (pg8000.Error, OSError) as error:
-        report = error.args[0] if error.args else None
-        if not isinstance(report, dict):
-            raise PassingError("The connection to the database was lost.") from error
-        if report.get("C") == "55P03":
-            raise PassingError(
-                "Another session held a lock on a destination table for too long. Try again when it ends."
-            ) from error
-        if report.get("C", "").startswith(_RETRYABLE):
-            raise PassingError(f"Postgres could not go on: {report.get('M')}.") from error
-        raise Refusal(report) from error
+def _classified(error: Exception) -> PassingError | Refusal:
+    report = error.args[0] if error.args else None
+    if not isinstance(report, dict):
+        return PassingError("The connection to the database was lost.")
+    if report.get("C") == "55P03":
+        return PassingError(
+            "Another session held a lock on a destination table for too long. Try again when it ends."
+        )
+    if report.get("C", "").startswith(_RETRYABLE):
+        return PassingError(f"Postgres could not go on: {report.get('M')}.")
+    return Refusal(report)
