@@ -6,7 +6,7 @@ from tablefeed.coerce.typed import Typed, TypedColumn
 from tablefeed.errors import RunError
 from tablefeed.postgres.catalog import Table, describe
 from tablefeed.postgres.column_types import change_types, note_declared
-from tablefeed.postgres.session import Session
+from tablefeed.postgres.session import Session, advisory
 from tablefeed.sql import literal, quoted, table_parts
 
 
@@ -40,9 +40,7 @@ def _create_schema(session: Session, name: str) -> None:
     """Reads pg_namespace, since Postgres's cache would miss a schema created while waiting for the lock."""
     exists = f"select exists (select from pg_namespace where nspname = {literal(name)})"
     if not session.value(exists):
-        session.run(
-            f"select pg_advisory_xact_lock(hashtextextended({literal(f'tablefeed schema {name}')}, 0))"
-        )
+        session.run(advisory("pg_advisory_xact_lock", literal(f"tablefeed schema {name}")))
         if not session.value(exists):
             session.run(f"create schema {quoted(name)}")
 

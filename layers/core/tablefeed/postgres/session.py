@@ -191,3 +191,8 @@ def _classified(error: Exception) -> PassingError | Refusal:
     if report.get("C", "").startswith(_RETRYABLE):
         return PassingError(f"Postgres could not go on: {report.get('M')}.")
     return Refusal(report)
+
+
+def advisory(function: str, name: str) -> str:
+    """A call of one of Postgres's advisory lock functions. `name` is SQL for the lock's name."""
+    return f"select {function}(hashtextextended({name}, 0))"

@@ -10,7 +10,7 @@ from tablefeed.findings import Findings
 from tablefeed.pipeline.model import Destination, Pipeline
 from tablefeed.postgres import sequences
 from tablefeed.postgres.copy import Progress
-from tablefeed.postgres.session import Database, Refusal, Session
+from tablefeed.postgres.session import Database, Refusal, Session, advisory
 from tablefeed.report import Report, Status
 from tablefeed.run.apply import Application, Applied
 from tablefeed.run.coordinator import Outcome, Run, Transaction
@@ -116,8 +116,7 @@ class Load:
     def _lock_tables(self, session: Session) -> None:
         """Pipelines that share a table take turns, in one order so that they cannot deadlock."""
         names = sorted({table_parts(d.table)[-1] for d in self.pipeline.destinations if d.table})
-        keys = (literal(f"tablefeed table {name}") for name in names)
-        turns = (f"select pg_advisory_xact_lock(hashtextextended({key}, 0))" for key in keys)
+        turns = (advisory("pg_advisory_xact_lock", literal(f"tablefeed table {name}")) for name in names)
         session.run("; ".join([*turns, f"set local lock_timeout = '{LOCK_WAIT}'"]))
 
     def _replay(self, transaction: Transaction, newer: LoggedBatch, destinations: list[Destination]) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from tablefeed.batch import Batch
 from tablefeed.messages import storable
-from tablefeed.postgres.session import Session
+from tablefeed.postgres.session import Session, advisory
 from tablefeed.report import REJECTS_SHOWN, Reject, Report, Status
 
 RUNS_KEPT_DAYS = 400
@@ -43,13 +43,12 @@ class RunLog:
 
     def wait_for_turn(self) -> None:
         """A session lock, so it lasts past the commit while files are published, and a crash releases it."""
-        key = f"tablefeed load {self._pipeline}"
-        self._run("select pg_advisory_lock(hashtextextended(:key, 0))", key=key)
+        self._run(advisory("pg_advisory_lock", ":key"), key=f"tablefeed load {self._pipeline}")
 
     def try_lease(self) -> bool:
         """For a run by hand that fetches: false while another is under way."""
         key = f"tablefeed run {self._pipeline}"
-        return bool(self._value("select pg_try_advisory_lock(hashtextextended(:key, 0))", key=key))
+        return bool(self._value(advisory("pg_try_advisory_lock", ":key"), key=key))
 
     def find_batch(self, batch_id: str) -> LoggedBatch | None:
         return next(iter(self._batches("batch = :batch", batch=batch_id)), None)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tablefeed.errors import PassingError, RunError
 from tablefeed.postgres.rights import check_may_create
-from tablefeed.postgres.session import Refusal, Session
+from tablefeed.postgres.session import Refusal, Session, advisory
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -15,7 +15,7 @@ def migrate(session: Session, folder: Path = MIGRATIONS) -> None:
         if _version(session, max(scripts)) == max(scripts):
             return
         # Taken outside the transaction, so that what follows sees what another loader has just created.
-        session.run("select pg_advisory_lock(hashtextextended('tablefeed migrations', 0))")
+        session.run(advisory("pg_advisory_lock", "'tablefeed migrations'"))
         session.run("begin isolation level read committed")
         # Even with IF NOT EXISTS, CREATE SCHEMA needs a right on the database that a limited role lacks.
         if not session.value("select to_regnamespace('tablefeed') is not null"):
@@ -27,7 +27,7 @@ def migrate(session: Session, folder: Path = MIGRATIONS) -> None:
                 session.run(script.read_text(encoding="utf-8"))
                 session.run(f"insert into tablefeed.migrations values ({version})")
         session.run("commit")
-        session.run("select pg_advisory_unlock(hashtextextended('tablefeed migrations', 0))")
+        session.run(advisory("pg_advisory_unlock", "'tablefeed migrations'"))
     except Refusal as error:
         # Nothing can be logged, and the batch is not at fault, so it stays in the queue.
         raise PassingError(
