@@ -12,7 +12,7 @@ from tablefeed.local.postgres import private_postgres
 from tablefeed.pipeline.file import read_pipeline
 from tablefeed.postgres.session import Session
 from tablefeed.report import Report
-from tablefeed.sql import quoted, table_parts
+from tablefeed.sql import quoted, quoted_table
 
 EXAMPLE = "tablefeed demo courses"
 
@@ -58,7 +58,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _contents(session: Session, name: str) -> dict[str, Any]:
-    relation = ".".join(map(quoted, table_parts(name)))
+    relation = quoted_table(name)
     query = (
         "select attname from pg_attribute where attrelid = to_regclass(:name) and attnum > 0 order by attnum"
     )

@@ -52,7 +52,8 @@ def note_declared(session: Session, table: Table, columns: Sequence[TypedColumn]
         if column.declared and str(column.type) not in (seen := table.declared_types.get(column.name, []))
     }
     if new and table.may_alter:
-        _record(session, table, "declared_types = declared_types || cast(:value as jsonb)", json.dumps(new))
+        assignment = "declared_types = declared_types || cast(:value as jsonb)"
+        update_entry(session, table, assignment, json.dumps(new))
 
 
 def change_types(
@@ -80,7 +81,9 @@ def change_types(
         raise RunError(f"{names} must widen from bigint to numeric. {error}") from error
     if declared:
         rest = "select name from unnest(inferred_columns) as name where name <> all(cast(:value as text[]))"
-        _record(session, table, f"inferred_columns = array({rest})", [column.name for column in declared])
+        update_entry(
+            session, table, f"inferred_columns = array({rest})", [column.name for column in declared]
+        )
     return [
         *(f"{table.name}.{c.name} was widened from bigint to numeric; no value changed." for c in widened),
         *(f"{table.name}.{c.name} has its first values, and is now {c.type}." for c in first),
@@ -128,9 +131,10 @@ def _why_lossy(session: Session, table: Table, column: TypedColumn) -> str | Non
 def _record_filled(session: Session, table: Table, names: list[str]) -> None:
     if names:
         table.filled += names
-        _record(session, table, "filled_columns = :value", table.filled)
+        update_entry(session, table, "filled_columns = :value", table.filled)
 
 
-def _record(session: Session, table: Table, assignment: str, value: object) -> None:
+def update_entry(session: Session, table: Table, assignment: str, value: object) -> None:
+    """Changes the table's row in tablefeed.tables. `assignment` is SQL that uses :value."""
     update = f"update tablefeed.tables set {assignment} where relation = to_regclass(:table)"
     session.run(update, value=value, table=table.sql)

@@ -5,7 +5,7 @@ from pathlib import Path
 from tablefeed.coerce.typed import Typed, TypedColumn
 from tablefeed.errors import RunError
 from tablefeed.postgres.catalog import Table, describe
-from tablefeed.postgres.column_types import change_types, note_declared
+from tablefeed.postgres.column_types import change_types, note_declared, update_entry
 from tablefeed.postgres.session import Session, advisory
 from tablefeed.sql import literal, quoted, table_parts
 
@@ -53,12 +53,8 @@ def follow(session: Session, table: Table, rows: Typed, notes: list[str], scratc
         notes += change_types(session, table, changed, scratch)
     if added:
         session.run(f"alter table {table.sql} {', '.join(f'add column {_definition(c)}' for c in added)}")
-        session.run(
-            "update tablefeed.tables set inferred_columns = inferred_columns || cast(:names as text[]) "
-            "where relation = to_regclass(:name)",
-            names=[column.name for column in added if not column.declared],
-            name=table.sql,
-        )
+        names = [column.name for column in added if not column.declared]
+        update_entry(session, table, "inferred_columns = inferred_columns || cast(:value as text[])", names)
         notes.append(f"{table.name} has new columns: {', '.join(map(_definition, added))}.")
     note_declared(session, table, rows.columns)
     return describe(session, table.name) if added or changed else table

@@ -18,8 +18,8 @@ _COMPARED_AS_THEY_ARE = (
 )
 
 
-def same_key(key: list[str], ours: str = "t", theirs: str = "s") -> str:
-    return " and ".join(f"{ours}.{quoted(name)} = {theirs}.{quoted(name)}" for name in key)
+def same_key(key: list[str]) -> str:
+    return " and ".join(f"t.{quoted(name)} = s.{quoted(name)}" for name in key)
 
 
 def has_repeats(session: Session, table: Table, staged: TempTable, key: list[str]) -> bool:

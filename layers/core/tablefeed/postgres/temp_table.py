@@ -30,14 +30,11 @@ class TempTable:
             self._cast(as_text, copy)
 
     def _cast(self, columns: list[TableColumn], copy: Copy) -> None:
-        casts = [f"{quoted(column.name)}::{column.base_type}" for column in columns]
-        retyped = (
-            f"alter {quoted(c.name)} type {c.base_type} using {quoted(c.name)}::{c.base_type}"
-            for c in columns
-        )
+        casts = {column.name: f"{quoted(column.name)}::{column.base_type}" for column in columns}
+        retyped = (f"alter {quoted(c.name)} type {c.base_type} using {casts[c.name]}" for c in columns)
 
         def try_casts(rows: str) -> str:
-            return f"select count(row({', '.join(casts)})) from {self.sql} where {rows}"
+            return f"select count(row({', '.join(casts.values())})) from {self.sql} where {rows}"
 
         if unproven := list(filter(needs_proof, columns)):
             self.write(try_casts)
