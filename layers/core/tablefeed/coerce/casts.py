@@ -2,28 +2,23 @@
 
 import re
 
+from tablefeed.cells.from_duckdb import own_type_of
 from tablefeed.cells.model import Field
 from tablefeed.coerce.numbers import WIDEST_DECIMAL
 from tablefeed.coerce.reading import Reading, X
 from tablefeed.pgtype import INTEGERS, NUMERIC, PgType
 
-_SAME = {
-    "BOOLEAN": "boolean",
-    "DOUBLE": "double precision",
-    "FLOAT": "real",
-    "UUID": "uuid",
-    "BLOB": "bytea",
-    "TIME": "time",
-}
-_MAY_BE_INFINITE = {"DATE": "date", "TIMESTAMP": "timestamp", "TIMESTAMP WITH TIME ZONE": "timestamptz"}
+_SAME = ("BOOLEAN", "DOUBLE", "FLOAT", "UUID", "BLOB", "TIME")
+_MAY_BE_INFINITE = ("DATE", "TIMESTAMP", "TIMESTAMP WITH TIME ZONE")
 
 
 def direct_cast(field: Field, target: PgType) -> Reading | None:
     """A reading whose steps take the field's native value, or None if it must go through text."""
     duck_type = field.native_type
-    if (field.checked and field.own_type == target) or target == PgType(_SAME.get(duck_type, "")):
+    is_counterpart = target == own_type_of(duck_type)
+    if (field.checked and field.own_type == target) or (is_counterpart and duck_type in _SAME):
         return Reading(target)
-    if target == PgType(_MAY_BE_INFINITE.get(duck_type, "")):
+    if is_counterpart and duck_type in _MAY_BE_INFINITE:
         return Reading(target, (f"case when isfinite({X}) then {X} end",), f"not a finite {target}")
     is_whole = bool(re.fullmatch(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)", duck_type))
     decimal = re.fullmatch(r"DECIMAL\(\d+,(\d+)\)", duck_type)

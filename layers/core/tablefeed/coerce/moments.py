@@ -9,8 +9,6 @@ from tablefeed.errors import RunError
 from tablefeed.pgtype import PgType
 from tablefeed.sql import literal, matches
 
-MOMENT_TYPES = ("date", "timestamp", "timestamptz")
-
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from tablefeed.cells.model import Family
 from tablefeed.coerce.kinds import kind_of
-from tablefeed.coerce.moments import MOMENT_TYPES, moment_reading, time_reading
+from tablefeed.coerce.moments import moment_reading, time_reading
 from tablefeed.coerce.numbers import number_reading
 from tablefeed.coerce.others import boolean_reading, jsonb_text_reading, other_reading
 from tablefeed.coerce.reading import AS_TEXT, NOTHING, Clues, Reading, Values, X, compiled, fitting, when
 from tablefeed.messages import shown
-from tablefeed.pgtype import NUMBER_TYPES, TEXT, PgType
+from tablefeed.pgtype import MOMENT_TYPES, NUMBER_TYPES, TEXT, PgType
 from tablefeed.sql import literal, matches
 
 _CLOCK = r"(?:[01]\d|2[0-3])(?::[0-5]\d){2}(?:\.\d{1,6})?"

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from tablefeed.cells.model import Cells, bare
 from tablefeed.coerce.columns import ColumnSpec
 from tablefeed.coerce.reading import Reading, X
-from tablefeed.pgtype import JSON_TYPES, NUMBER_TYPES, TEXT, TEXT_TYPES
+from tablefeed.pgtype import JSON_TYPES, MOMENT_TYPES, NUMBER_TYPES, TEXT, TEXT_TYPES
 from tablefeed.sql import literal, quoted
 
 FILLER = -1
 
-_REFUSE_PADDING = (*NUMBER_TYPES, "boolean", "date", "timestamp", "timestamptz", "uuid")
+_REFUSE_PADDING = (*NUMBER_TYPES, *MOMENT_TYPES, "boolean", "uuid")
 
 
 @dataclass(frozen=True)

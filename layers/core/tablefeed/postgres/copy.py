@@ -10,14 +10,11 @@ from pgpq import ArrowToPostgresBinaryEncoder
 from tablefeed.coerce.typed import Typed
 from tablefeed.duck import Engine, explained
 from tablefeed.errors import RunError
-from tablefeed.pgtype import PgType
+from tablefeed.pgtype import MOMENT_TYPES, NUMBER_TYPES, TEXT_TYPES, PgType
 from tablefeed.postgres.session import Session
 from tablefeed.sql import quoted
 
-_SAME_ON_THE_WIRE = (
-    *("text", "varchar", "char", "smallint", "integer", "bigint", "real", "double precision"),
-    *("boolean", "date", "time", "timestamp", "timestamptz", "bytea"),
-)
+_SAME_ON_THE_WIRE = {*TEXT_TYPES, *NUMBER_TYPES, *MOMENT_TYPES, "boolean", "time", "bytea"} - {"numeric"}
 
 BATCH_CELLS = 160_000
 

@@ -1,7 +1,7 @@
 """Matches a batch's rows with a table's by key, and writes only those that differ."""
 
 from tablefeed.errors import RunError
-from tablefeed.pgtype import TEXT_TYPES
+from tablefeed.pgtype import MOMENT_TYPES, NUMBER_TYPES, TEXT_TYPES
 from tablefeed.postgres.catalog import Table, TableColumn
 from tablefeed.postgres.refused_row import ORDER
 from tablefeed.postgres.replica_identity import ensure_identity
@@ -12,10 +12,7 @@ from tablefeed.postgres.write import Changes, Write
 from tablefeed.sql import quoted
 
 # Other types are compared as text: they lack equality (json), or can ignore a difference (citext, a collation).
-_COMPARED_AS_THEY_ARE = (
-    *("smallint", "integer", "bigint", "numeric", "real", "double precision"),
-    *("boolean", "date", "time", "timestamp", "timestamptz", "uuid", "bytea", "jsonb"),
-)
+_COMPARED_AS_THEY_ARE = (*NUMBER_TYPES, *MOMENT_TYPES, "boolean", "time", "uuid", "bytea", "jsonb")
 
 
 def same_key(key: list[str]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from tablefeed.pgtype import TEXT, TEXT_TYPES, PgType
+from tablefeed.pgtype import MOMENT_TYPES, TEXT, TEXT_TYPES, PgType
 from tablefeed.schema import ExistingColumn
 from tablefeed.sql import quoted, quoted_table
 
@@ -33,9 +33,8 @@ def retyping(table: str, types: Mapping[str, PgType]) -> str:
     """The ALTER TABLE statement. It fails on dates like 03/04/2024, which Postgres would read as 4 March."""
 
     def text(name: str, kind: PgType) -> str:
-        is_dated = kind.name == "date" or kind.name.startswith("timestamp")
         guarded = f"regexp_replace({quoted(name)}::text, '^([0-9][0-9]?[^0-9])', E'ambiguous \\\\1')"
-        return guarded if is_dated else f"{quoted(name)}::text"
+        return guarded if kind.name in MOMENT_TYPES else f"{quoted(name)}::text"
 
     changes = (
         f"alter {quoted(name)} type {kind} using {text(name, kind)}::{kind}" for name, kind in types.items()
