@@ -40,6 +40,11 @@ class Engine:
     def value(self, sql: str, *parameters: object) -> Any:
         return self.run(sql, *parameters)[0][0]
 
+    def store(self, query: str) -> tuple[str, int]:
+        """Saves the query's rows in a new table, and returns its name and their count."""
+        table = self.new_name()
+        return table, self.value(f"create table {table} as {query}")
+
     def run_meanwhile(self, sql: str, rows: Table) -> None:
         """Runs SQL in the background, with `rows` as the table `_rows`. `wait` raises any error."""
 

@@ -28,7 +28,7 @@ def from_frame(name: str, frame: Any, dates: set[str], context: ReadContext) -> 
     """Converts columns of Python objects itself: DuckDB would type them from a sample, and round the rest."""
     import pandas
 
-    engine, table = context.engine, context.engine.new_name()
+    engine = context.engine
     levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
     frame = (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
     headers = [" ".join(map(str, h)) if isinstance(h, tuple) else str(h) for h in frame.columns]
@@ -45,7 +45,7 @@ def from_frame(name: str, frame: Any, dates: set[str], context: ReadContext) -> 
         columns[cell] = series
     engine.connection.register("_output", pandas.DataFrame(columns or {"c0": []}))
     selected = ", ".join(f"{sql} as {cell}" for cell, sql in cells.items()) or "*"
-    rows = engine.value(f"create table {table} as select {selected} from _output")
+    table, rows = engine.store(f"select {selected} from _output")
     engine.connection.unregister("_output")
     types = map(str, engine.connection.table(table).types)
     names, fields = column_names(headers, ()), []

@@ -149,17 +149,16 @@ def _cells(name: str, output: Any, dates: set[str], views: list[View], context: 
 
         cells = from_frame(name, output, dates, context)
     elif isinstance(output, duckdb.DuckDBPyRelation) and (query := _query_over(views, output, name, engine)):
-        cells, table = run_exactly(query, name, views, engine), engine.new_name()
-        cells.rows, cells.relation = engine.value(f"create table {table} as from {cells.relation}"), table
+        cells = run_exactly(query, name, views, engine)
+        cells.relation, cells.rows = engine.store(f"from {cells.relation}")
     elif hasattr(output, "__arrow_c_stream__"):
-        table = engine.new_name()
         if not isinstance(output, duckdb.DuckDBPyRelation):
             output = _without_lost_nanoseconds(name, RecordBatchReader.from_arrow(output))
         try:
             engine.connection.register("_output", output)
         except duckdb.InvalidInputException:  # a relation of the user's own connection
             engine.connection.register("_output", RecordBatchReader.from_arrow(output))
-        rows = engine.value(f"create table {table} as from _output")
+        table, rows = engine.store("from _output")
         cells = replace(native_cells(name, f"from {table}", engine, reserved=()), rows=rows)
     elif isinstance(output, Iterable) and not isinstance(output, Mapping | str):
         records = RecordTable(name, context)

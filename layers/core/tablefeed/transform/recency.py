@@ -51,9 +51,8 @@ def recency_of(
 
 
 def _oldest_first(rows: Typed, ranks: str, engine: Engine) -> Typed:
-    table = engine.new_name()
-    engine.run(
-        f"create table {table} as select t.* from {rows.relation} as t join {ranks} as r on t.{ROW} = r.ordinal "
+    table, _ = engine.store(
+        f"select t.* from {rows.relation} as t join {ranks} as r on t.{ROW} = r.ordinal "
         "order by r.rank nulls first, r.ordinal"
     )
     return replace(rows, relation=table)
@@ -80,9 +79,8 @@ def _ranks(cells: Cells, incremental: Incremental, engine: Engine) -> str | None
         rank = (
             "value" if incremental.format == "text" else f"try_strptime(value, {literal(incremental.format)})"
         )
-    table = engine.new_name()
-    engine.run(
-        f"create table {table} as select *, {rank} as rank from (select nullif({text}, '') as value, "
+    table, _ = engine.store(
+        f"select *, {rank} as rank from (select nullif({text}, '') as value, "
         f"{cells.ordinal or 'row_number() over () - 1'} as ordinal from {cells.relation})"
     )
     return (

@@ -159,7 +159,7 @@ def _too_wide(name: str, columns: str) -> str:
 
 
 def _with_hidden_columns(typed: Typed, engine: Engine) -> str:
-    places, jumps = typed.places, engine.new_name()
+    places = typed.places
     columns: dict[str, list[str | None]] = {
         "ordinal": list(map(str, places.ordinals)),
         "line": list(map(str, places.lines)),
@@ -168,9 +168,7 @@ def _with_hidden_columns(typed: Typed, engine: Engine) -> str:
     engine.connection.register(
         "_places", Table.from_pydict({name: text_chunk(cells)[0] for name, cells in columns.items()})
     )
-    engine.run(
-        f"create table {jumps} as select ordinal::bigint as ordinal, line::bigint as line, file from _places"
-    )
+    jumps, _ = engine.store("select ordinal::bigint as ordinal, line::bigint as line, file from _places")
     names = "".join(f"t.{quoted(column.name)}, " for column in typed.columns)
     return (
         f"select {names}p.file as _file, nullif(p.line, 0) + t.{ROW} - p.ordinal as _line "
