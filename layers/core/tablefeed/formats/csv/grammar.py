@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from functools import cached_property
+from itertools import groupby
 
 import duckdb
 
@@ -80,13 +81,8 @@ class RowGrammar:
             unquoted = unquoted.removesuffix(f"?{possessive}")
         cell = f"(?:{unquoted})" if self._escape == "none" else f"(?:{quoted}|{unquoted})"
         # `(field){n}` compiles faster than n copies, so a wide row is written as runs of used and unused fields.
-        row, position = cell if 0 in self._used else "", 1
-        while position < self._width:
-            is_used, count = position in self._used, 1
-            while (
-                count < 500 and position + count < self._width and (position + count in self._used) == is_used
-            ):
-                count += 1
-            row += f"(?:{separator}{cell if is_used else ''}){{{count}}}"
-            position += count
+        row = cell if 0 in self._used else ""
+        for is_used, positions in groupby(range(1, self._width), self._used.__contains__):
+            for left in range(len(list(positions)), 0, -500):
+                row += f"(?:{separator}{cell if is_used else ''}){{{min(left, 500)}}}"
         return row + self._line_end

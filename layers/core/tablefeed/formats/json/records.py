@@ -62,7 +62,6 @@ class JsonRecords:
         try:
             record = self._exact.decoder.decode(text)
         except (ValueError, ArithmeticError):
-            self._exact.repeated_key = None
             self._reject(origin, line, "not valid JSON", text.rstrip("\n"))
         except RecursionError:
             raise limits.too_deep(f"{origin.name}, line {line}") from None
@@ -101,7 +100,6 @@ class JsonRecords:
         if row == header.row:
             header.repeats += [] if is_first else [line]
         elif problem := header.misfit(row):
-            self._exact.repeated_key = None
             self._reject(origin, line, problem, to_json(row))
         else:
             self._add(dict(zip(header.keys, row, strict=True)), origin, line)
@@ -132,7 +130,7 @@ class JsonRecords:
             )
 
     def _add(self, record: Any, origin: Origin, line: int) -> None:
-        repeated, self._exact.repeated_key = self._exact.repeated_key, None
+        repeated = self._exact.repeated_key
         if repeated is not None or not isinstance(record, dict):
             reason = "not a JSON object" if repeated is None else f"the key {shown(repeated)} has two values"
             self._reject(origin, line, reason, json.dumps(record, default=str, ensure_ascii=False))
@@ -149,6 +147,7 @@ class JsonRecords:
     def _reject(self, origin: Origin, line: int, reason: str, text: str) -> None:
         self._context.reject_row(origin.name or "", line or None, reason, text)
         self._faulty_rows += 1
+        self._exact.repeated_key = None  # it was about this record
 
     def _suggest_select(self, record: dict[str, Any], file: str) -> None:
         lists = [key for key, value in record.items() if value and isinstance(value, list)]
