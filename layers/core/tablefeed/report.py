@@ -16,6 +16,7 @@ Status = Literal[
     "retrying",  # rolled back for a reason that may pass
     "unknown",  # the connection broke at the commit and could not be made again
 ]
+UNSETTLED = ("retrying", "unknown")
 
 
 def run_id(pipeline: str, batch: str, request: str | None) -> str:
@@ -73,7 +74,7 @@ class Report:
     @property
     def unfinished(self) -> bool:
         """Whether the event must be delivered again."""
-        return self.status in ("retrying", "unknown") or bool(self.unpublished)
+        return self.status in UNSETTLED or bool(self.unpublished)
 
     def to_json(self) -> dict[str, Any]:
         batch_time = self.batch_time and self.batch_time.isoformat()

@@ -8,11 +8,9 @@ from pathlib import Path
 from tablefeed.aws import keys
 from tablefeed.aws.bucket import Bucket, in_parallel
 from tablefeed.errors import RunError
-from tablefeed.report import Reject, Report
+from tablefeed.report import UNSETTLED, Reject, Report
 
 RECEIPT_FORMAT = 1
-UNSETTLED = ("retrying", "unknown")
-
 _EXTRA_KEYS = 500  # a run's final receipt can lie further down than a try from a repeated event
 
 

@@ -3,9 +3,8 @@
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics
 
-from tablefeed.aws.receipts import UNSETTLED
 from tablefeed.extract.freshness import is_fresh
-from tablefeed.report import Report
+from tablefeed.report import UNSETTLED, Report
 
 NAMESPACE = "tablefeed"
 

@@ -1,5 +1,6 @@
 """Untyped rows. Every format is read into these, so that one piece of code converts types for all."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -80,3 +81,8 @@ class Cells:
 
 def bare(field: Field) -> str:
     return field.bare or trimmed(field.text)
+
+
+def doubtful_delimiter(delimiters: Collection[str | None]) -> str | None:
+    """Of several files' delimiters, the one that most suggests a decimal comma. None if none does."""
+    return next((delimiter for delimiter in ";\t|" if delimiter in delimiters), None)

@@ -1,7 +1,7 @@
 """Joins several files' cells by column name, as text, so that a column is typed once for all of them."""
 
 from tablefeed.cells.context import ReadContext
-from tablefeed.cells.model import ANY_FAMILY, Cells, Field, bare, markless
+from tablefeed.cells.model import ANY_FAMILY, Cells, Field, bare, doubtful_delimiter, markless
 from tablefeed.limits import check_columns
 
 
@@ -21,9 +21,8 @@ def merge(pieces: list[Cells], context: ReadContext) -> Cells:
     engine.run(
         f"create table {table} ({', '.join(['is_filler boolean', *(f'{c} varchar' for c in columns)])})"
     )
-    delimiters = {piece.delimiter for piece in pieces}
     merged = Cells(context.source, list(fields.values()), table, None, filler="is_filler")
-    merged.delimiter = next((d for d in ";\t|" if d in delimiters), None)  # any may mean a decimal comma
+    merged.delimiter = doubtful_delimiter({piece.delimiter for piece in pieces})
     rows = 0
     for piece in pieces:
         values = [f"{piece.filler or 'false'} as is_filler"]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tablefeed.batch import Batch
 from tablefeed.cells.context import ReadContext
-from tablefeed.cells.model import Cells
+from tablefeed.cells.model import Cells, doubtful_delimiter
 from tablefeed.coerce.typed import Typed, Typing, stage
 from tablefeed.column_memory import ColumnMemory
 from tablefeed.duck import Engine, blaming
@@ -159,7 +159,7 @@ class Flow:
         owner = f"output {name}"  # a table may have a source's name
         context = self._context(name, owner, settings, self.findings.output_notes)
         return replace(
-            context, other_rows=self.findings.rows_read, delimiter=_doubtful_delimiter(sources.values())
+            context, other_rows=self.findings.rows_read, delimiter=_inherited_delimiter(sources.values())
         )
 
     def _declared_types(
@@ -182,9 +182,9 @@ class Flow:
         return declared | {name: column.type for name, column in destination.columns.items() if column.type}
 
 
-def _doubtful_delimiter(sources: Collection[SourceCells]) -> str | None:
+def _inherited_delimiter(sources: Collection[SourceCells]) -> str | None:
     """Text such as 1.234 that passes through a transform is as ambiguous as it was in its source."""
     marks: set[str | None] = {source.context.settings.decimal for source in sources}
     marks |= {facts.decimal_mark for source in sources for facts in source.context.learned.values()}
     delimiters = {source.cells.delimiter for source in sources} | ({";"} if "," in marks else set())
-    return None if marks - {None} == {"."} else next((d for d in ";\t|" if d in delimiters), None)
+    return None if marks - {None} == {"."} else doubtful_delimiter(delimiters)

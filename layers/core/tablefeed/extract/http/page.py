@@ -16,11 +16,11 @@ from tablefeed.extract.http.envelope import Envelope
 from tablefeed.extract.http.fields import body_fields, header_fields, wrapper_fields
 from tablefeed.extract.http.outline import ITEMS_KEPT, length, outline
 from tablefeed.extract.http.request import Request
+from tablefeed.limits import MAX_JSON_VALUE_BYTES
 from tablefeed.pipeline.registry import JSON_PER_LINE
 from tablefeed.pipeline.remote.http import Http
 from tablefeed.selection import leading_path, search
 
-_MAX_VALUE_BYTES = 512 * 2**20  # what load, too, holds in memory at most
 _NOT_JSON = (ValueError, ArithmeticError, RecursionError)
 _PROJECTION = re.compile(r"\[[]?:]|\*")
 
@@ -238,7 +238,7 @@ class Page:
             yield io.TextIOWrapper(file, self.encoding, "replace")
 
     def _whole(self, packed: bytes | None = None) -> bytes:
-        limit = MAX_PARSED_BYTES if self.is_parsed else _MAX_VALUE_BYTES
+        limit = MAX_PARSED_BYTES if self.is_parsed else MAX_JSON_VALUE_BYTES
         with self._open(packed) as file:
             content = bytearray()
             while len(content) <= limit and (chunk := file.read1(CHUNK_BYTES)):
