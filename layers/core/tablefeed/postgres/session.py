@@ -164,9 +164,7 @@ class Session:
         try:
             rows: list[list[Any]] = self._connection.run(sql, **parameters) or []
         except (pg8000.Error, OSError) as error:
-            failure = _classified(error)
-            self.is_busy = not isinstance(failure, Refusal)
-            raise failure from error
+            raise self._failure(error) from error
         self.is_busy = False
         return rows
 
@@ -179,18 +177,18 @@ class Session:
         self.run(sql, stream=stream)
         return int(self._connection.row_count)
 
-
-def _classified(error: Exception) -> PassingError | Refusal:
-    report = error.args[0] if error.args else None
-    if not isinstance(report, dict):
-        return PassingError("The connection to the database was lost.")
-    if report.get("C") == "55P03":
-        return PassingError(
-            "Another session held a lock on a destination table for too long. Try again when it ends."
-        )
-    if report.get("C", "").startswith(_RETRYABLE):
-        return PassingError(f"Postgres could not go on: {report.get('M')}.")
-    return Refusal(report)
+    def _failure(self, error: Exception) -> PassingError | Refusal:
+        report = error.args[0] if error.args else None
+        if not isinstance(report, dict):
+            return PassingError("The connection to the database was lost.")
+        if report.get("C") == "55P03":
+            return PassingError(
+                "Another session held a lock on a destination table for too long. Try again when it ends."
+            )
+        if report.get("C", "").startswith(_RETRYABLE):
+            return PassingError(f"Postgres could not go on: {report.get('M')}.")
+        self.is_busy = False
+        return Refusal(report)
 
 
 def advisory(function: str, name: str) -> str:
