@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from pgpq import ArrowToPostgresBinaryEncoder
 
+from tablefeed.coerce.numbers import FLOATS
 from tablefeed.coerce.typed import Typed
 from tablefeed.duck import Engine, explained
 from tablefeed.errors import RunError
-from tablefeed.pgtype import MOMENT_TYPES, NUMBER_TYPES, TEXT_TYPES, PgType
+from tablefeed.pgtype import INTEGERS, MOMENT_TYPES, TEXT_TYPES, PgType
 from tablefeed.postgres.session import Session
 from tablefeed.sql import quoted
 
-_SAME_ON_THE_WIRE = {*TEXT_TYPES, *NUMBER_TYPES, *MOMENT_TYPES, "boolean", "time", "bytea"} - {"numeric"}
+_SAME_ON_THE_WIRE = (*TEXT_TYPES, *INTEGERS, *FLOATS, *MOMENT_TYPES, "boolean", "time", "bytea")
 
 BATCH_CELLS = 160_000
 
