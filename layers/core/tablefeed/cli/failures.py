@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tablefeed.aws import keys
+from tablefeed.aws.bucket import Address
 from tablefeed.cli.history import LOOK_BACK, History, runs_of
 from tablefeed.errors import UsageError
 from tablefeed.report import Report
@@ -15,7 +16,7 @@ _SETTLED = ("loaded", "superseded", "skipped")
 def has_files(report: Report) -> bool:
     """Whether the bucket has the batch's files. A failed or skipped extract, or a local run, has none."""
     empty = (keys.manifests(report.pipeline, outcome) for outcome in ("failed", "skipped"))
-    key = (report.batch_location or "").removeprefix("s3://").partition("/")[2]
+    key = Address.parse(report.batch_location or "").key
     return bool(key) and not key.startswith(tuple(empty))
 
 
