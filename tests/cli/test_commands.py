@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from tablefeed.cli.main import COMMANDS, main
+from tablefeed.pipeline.file import read_pipeline
 
 MESSY = (
     "Sales, March\n\nOrder No;Net;Sold On;Fee $;Fee %\n007;1.204,5;25.03.2024;1;2\n008;3,25;01.03.2024;3;4\n"
@@ -125,3 +126,11 @@ def test_query_prints_exact_values_and_cannot_write(feed):
 def test_a_file_whose_name_is_not_utf8(feed):
     result = feed.load("n,v\n1,2\n3,4,5\n6,7\n", "--max-rejects", "1", name="caf\udce9.csv")
     assert (result.exit, result["rejects"][0]["file"]) == (0, "caf\ufffd.csv")
+
+
+def test_init_quotes_a_key_that_is_not_ascii(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "b.json").write_text('{"bücher": [{"a": 1}, {"a": 2}]}', encoding="utf-8")
+    assert main(["init", "b", "b.json"]) == 0
+    source = read_pipeline(tmp_path / "pipelines/b.yaml").sources["b"]
+    assert list(source.columns) == ["a"]

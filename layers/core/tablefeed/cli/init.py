@@ -100,7 +100,7 @@ def _likely_select(batch: Batch) -> str | None:
         return None
     if len(paths) != 1:
         return None
-    return ".".join(key if key.isidentifier() else json.dumps(key) for key in paths[0])
+    return ".".join(key if key.isidentifier() and key.isascii() else json.dumps(key) for key in paths[0])
 
 
 def _record_paths(value: object, depth: int) -> list[list[str]]:
