@@ -1,3 +1,16 @@
+-- What earlier batches showed about each column of a source.
+create table tablefeed.columns (
+    pipeline text not null,
+    source text not null,
+    name text not null,
+    decimal_mark text,
+    day_first boolean,
+    currency text,
+    is_text boolean not null,
+    presence text not null,
+    primary key (pipeline, source, name)
+);
+
 -- Under a publication, Postgres refuses to delete from a table that has neither a key nor this.
 alter table tablefeed.rejects replica identity full;
 
@@ -27,6 +40,6 @@ begin
         from pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner)))
         where oid = 'tablefeed.batches'::regclass
     loop
-        execute format('grant %s on tablefeed.feeds to %s', granted.privilege_type, granted.role);
+        execute format('grant %s on tablefeed.columns, tablefeed.feeds to %s', granted.privilege_type, granted.role);
     end loop;
 end $$;
