@@ -61,6 +61,14 @@ def leading_path(expression: str, index_limit: int) -> tuple[tuple[str | int, ..
     return follow(Parser().parse(expression).parsed)
 
 
+def extend_path(path: str, step: str | int) -> str:
+    """The JMESPath to a key or an index under `path`."""
+    if isinstance(step, int):
+        return f"{path}[{step}]"
+    key = step if step.isascii() and step.isidentifier() else json.dumps(step)
+    return f"{path}.{key}" if path else key
+
+
 def _other_json(value: Any, levels: float) -> str:
     if isinstance(value, Decimal):
         return str(value)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import duckdb
@@ -43,6 +43,12 @@ def _hex(value: str) -> str:
     return rf"'\x' || hex({value})"
 
 
+def json_object(members: Mapping[str, str]) -> str:
+    """SQL for an object's JSON text, from SQL for each member's. None of those may give NULL."""
+    pairs = (f"{literal(json.dumps(key) + ':')} || {text}" for key, text in members.items())
+    return f"'{{' || concat_ws(',', {', '.join(pairs)}) || '}}'"
+
+
 def _as_json(value: str, duck_type: str, depth: int = 0) -> str:
     """SQL for the value as JSON. DuckDB's to_json would round nested JSON and escape bytes its own way."""
     if duck_type == "JSON":
@@ -61,11 +67,8 @@ def _as_json(value: str, duck_type: str, depth: int = 0) -> str:
         return f"array_to_string(list_transform({items}, lambda {item}: {each}), ',')"
 
     if kind.id == "struct":
-        members = (
-            f"{literal(json.dumps(key) + ':')} || {inner(f'{value}[{literal(key)}]', child)}"
-            for key, child in children.items()
-        )
-        return f"case when {value} is not null then '{{' || concat_ws(',', {', '.join(members)}) || '}}' end"
+        members = {key: inner(f"{value}[{literal(key)}]", child) for key, child in children.items()}
+        return f"case when {value} is not null then {json_object(members)} end"
     if kind.id == "map":
         member = f"to_json({item}['key']::varchar) || ':' || " + inner(f"{item}['value']", children["value"])
         return f"'{{' || {joined(f'map_entries({value})', member)} || '}}'"

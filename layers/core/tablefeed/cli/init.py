@@ -4,6 +4,7 @@ import argparse
 import json
 import re
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,6 +21,7 @@ from tablefeed.errors import UsageError
 from tablefeed.extract.run import probe
 from tablefeed.messages import in_quotes
 from tablefeed.names import column_names
+from tablefeed.selection import extend_path
 
 EXAMPLE = "tablefeed init orders https://api.example.com/orders"
 
@@ -98,9 +100,7 @@ def _likely_select(batch: Batch) -> str | None:
         paths = _record_paths(json.loads(file.read_bytes()), depth=3)
     except (ValueError, RecursionError):
         return None
-    if len(paths) != 1:
-        return None
-    return ".".join(key if key.isidentifier() and key.isascii() else json.dumps(key) for key in paths[0])
+    return reduce(extend_path, paths[0], "") if len(paths) == 1 else None
 
 
 def _record_paths(value: object, depth: int) -> list[list[str]]:

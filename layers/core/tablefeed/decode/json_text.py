@@ -82,8 +82,12 @@ class Scanner:
         return character
 
     def _is_near_end(self, position: int) -> bool:
-        """There a number may go on, and an error may only mean that the rest has not been read."""
+        """A number that ends there may go on in the text that has not been read."""
         return position >= len(self._text) - _LONGEST_TOKEN
+
+    def _may_be_cut_off(self, error: json.JSONDecodeError) -> bool:
+        """Whether the error may only mean that the rest of a token or a string has not been read."""
+        return self._is_near_end(error.pos) or self._text[error.pos] == '"'
 
     def _read_more(self) -> bool:
         if chunk := self._file.read(max(_READ_CHARACTERS, len(self._text) - self._at)):
@@ -158,7 +162,7 @@ class Document(Scanner):
             try:
                 value, end = self._decoder.raw_decode(self._text, self._at)
             except json.JSONDecodeError as error:
-                may_go_on = self._is_near_end(error.pos) or self._text[error.pos] == '"'
+                may_go_on = self._may_be_cut_off(error)
                 offset = error.pos - self._at
                 if is_record:
                     check_record_size(self._text[self._at : error.pos], self._name, self._line_now())

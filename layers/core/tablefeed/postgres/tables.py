@@ -44,7 +44,7 @@ def plan_write(
     is_direct = not (destination.merges or destination.scope or table.has_row_security or copy.needs_casts)
     # After TRUNCATE an older snapshot sees an empty table, unless the new rows come by COPY FREEZE.
     truncates = destination.clears and is_direct and table.can_truncate and not is_new
-    write = Write(session, destination, table, rows, copy, key, scope, recency, is_new, is_direct, truncates)
+    write = Write(session, destination, table, copy, key, scope, recency, is_new, is_direct, truncates)
     if is_new:
         rights.check_may_create(session, table.name)
     else:

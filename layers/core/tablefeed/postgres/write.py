@@ -20,7 +20,6 @@ class Write:
     session: Session
     destination: Destination
     table: Table
-    rows: Typed
     copy: Copy
     key: list[str]
     scope: list[str]
@@ -39,6 +38,10 @@ class Write:
     held: int = 0  # the rows that TRUNCATE will remove
     repeated: int = 0  # the rows that were dropped from `temp` for a newer one with the same key
     notes: tuple[str, ...] = ()
+
+    @property
+    def rows(self) -> Typed:
+        return self.copy.rows
 
     @property
     def names(self) -> list[str]:

@@ -1,1 +1,1 @@
-"""What a run keeps for the runs after it."""
+"""Runs a load from start to commit, and keeps what the runs after it need to know."""

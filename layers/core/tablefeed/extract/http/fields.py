@@ -11,6 +11,7 @@ from typing import Any
 from tablefeed.extract.http import vocabulary
 from tablefeed.extract.http.outline import ITEMS_KEPT
 from tablefeed.extract.http.vocabulary import Role, normalized, role_of
+from tablefeed.selection import extend_path
 
 _LINK = re.compile(r'<([^>]*)>((?:[^,"]|"[^"]*")*)')
 _LINK_PARAM = re.compile(r';\s*([^\s=;]+)\s*=\s*(?:"([^"]*)"|([^;\s]*))')
@@ -66,7 +67,7 @@ def body_fields(body: Any, steps: Sequence[str | int | None]) -> Iterator[Field]
 def wrapper_fields(record: Any, steps: Sequence[str | int]) -> Iterator[Field]:
     """An object that loads as one row may still be a first page. Only names that clearly mean paging count."""
     if isinstance(record, dict) and not _is_record(record) and ("data" in record or _has_a_list(record)):
-        fields = _Walk(None).members(record, reduce(_joined, steps, ""), holds_records=True)
+        fields = _Walk(None).members(record, reduce(extend_path, steps, ""), holds_records=True)
         yield from (field for field in fields if not vocabulary.AMBIGUOUS.fullmatch(field.name))
 
 
@@ -82,19 +83,19 @@ class _Walk:
             others = {key: value[key] for key in value if key != step}
             yield from self.members(others, path, holds_records=True)
             if isinstance(step, str):
-                yield from self.toward(value.get(step), steps[1:], _joined(path, step))
+                yield from self.toward(value.get(step), steps[1:], extend_path(path, step))
         elif isinstance(value, list) and isinstance(step, int) and step < len(value):
-            yield from self.toward(value[step], steps[1:], _joined(path, step))
+            yield from self.toward(value[step], steps[1:], extend_path(path, step))
             if isinstance(value[step], list):  # as in [{"pages": 3}, [records]]
                 for index, item in enumerate(value[:ITEMS_KEPT]):
                     if isinstance(item, dict):
-                        yield from self.members(item, _joined(path, index), holds_records=True)
+                        yield from self.members(item, extend_path(path, index), holds_records=True)
 
     def members(self, holder: dict[str, Any], at: str, holds_records: bool = False) -> Iterator[Field]:
         """With `holds_records`, a status in this object is that of the whole reply."""
         is_record = _is_record(holder) and not re.search(r"pagin|meta", at, re.IGNORECASE)
         for key, value in holder.items():
-            name, path = normalized(key), _joined(at, key)
+            name, path = normalized(key), extend_path(at, key)
             role = role_of(name, self.records_name or "")
             if vocabulary.OTHER_SUBJECT.search(name) and role is None:
                 continue
@@ -107,7 +108,7 @@ class _Walk:
             if role is Role.NEXT and isinstance(value, dict | list) and value:
                 yield from (Field(inner, name, leaf, role) for inner, leaf in leaves(value, path))
             elif role is Role.TOTAL and is_object and "value" in value and not _is_record(value):
-                yield Field(_joined(path, "value"), name, value["value"], role)
+                yield Field(extend_path(path, "value"), name, value["value"], role)
             elif is_object and value and role is not Role.ERROR:
                 if not self._is_another_list(value):
                     yield from self.members(value, path)
@@ -128,7 +129,7 @@ class _Walk:
 def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict | list):
         for step, item in value.items() if isinstance(value, dict) else enumerate(value[:ITEMS_KEPT]):
-            yield from leaves(item, _joined(path, step))
+            yield from leaves(item, extend_path(path, step))
     else:
         yield path, value
 
@@ -141,13 +142,6 @@ def _next_links(items: list[Any], path: str) -> Iterator[Field]:
             target = next((key for key in ("href", "url", "uri") if key in item), None)
             if relation and target:
                 yield Field(f"{path}[?{relation}=='next'].{target} | [0]", "next", item[target], Role.NEXT)
-
-
-def _joined(path: str, step: str | int) -> str:
-    if isinstance(step, int):
-        return f"{path}[{step}]"
-    key = step if step.isascii() and step.isidentifier() else json.dumps(step)
-    return f"{path}.{key}" if path else key
 
 
 def _is_record(holder: dict[str, Any]) -> bool:

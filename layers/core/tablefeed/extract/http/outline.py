@@ -42,8 +42,7 @@ class _Reader(Scanner):
                     return self._array()
                 if first == "{":
                     return {self._key(): self.value() for _ in self._members("}")}
-                may_go_on = self._is_near_end(error.pos) or self._text[error.pos] == '"'
-                if not (may_go_on and self._read_more()):
+                if not (self._may_be_cut_off(error) and self._read_more()):
                     raise
             else:
                 if not (self._is_near_end(end) and self._read_more()):

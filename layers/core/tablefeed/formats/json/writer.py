@@ -1,19 +1,18 @@
 """Writes a file destination as JSON Lines. DuckDB's own writer would pass nested numbers through a double."""
 
-import json
-
+from tablefeed.cells.from_duckdb import json_object
 from tablefeed.cells.model import Field
+from tablefeed.coerce.numbers import FLOATS
 from tablefeed.coerce.typed import Typed
 from tablefeed.duck import Engine
 from tablefeed.pgtype import JSON_TYPES
 from tablefeed.pipeline.model import Destination
-from tablefeed.sql import literal
 
 
 def write_json_lines(rows: Typed, destination: Destination, engine: Engine) -> tuple[str, str, list[str]]:
     cells = rows.as_cells(engine)
-    members = (f"{literal(json.dumps(f.name) + ':')} || coalesce({_json(f)}, 'null')" for f in cells.fields)
-    query = f"select '{{' || concat_ws(',', {', '.join(members)}) || '}}' from {cells.relation}"
+    members = {field.name: f"coalesce({_json(field)}, 'null')" for field in cells.fields}
+    query = f"select {json_object(members)} from {cells.relation}"
     return query, "format csv, header false, quote '', escape ''", []
 
 
@@ -23,6 +22,6 @@ def _json(field: Field) -> str:
         return as_string
     if kind.name in JSON_TYPES:
         return f"translate({field.text}, chr(10) || chr(13), '  ')"
-    if kind.name in ("real", "double precision"):
+    if kind.name in FLOATS:
         return f"if(isfinite({field.native}), {field.text}, {as_string})"
     return field.text if field.plain_numbers or kind.name in ("boolean", "numeric") else as_string
